@@ -1,0 +1,1 @@
+"""Studies, datasets, workers, scores and reports."""

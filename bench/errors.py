@@ -1,0 +1,17 @@
+"""The error for input that a user can fix, and the wording shared by its messages."""
+
+from collections.abc import Iterable
+from difflib import get_close_matches
+
+
+class InputError(ValueError):
+    """Unusable arguments or input. The command line prints it as one line and exits 2."""
+
+
+def unknown(kind: str, name: str, valid: Iterable[str]) -> str:
+    """Say that `name` is no `kind`, and give the nearest valid name or else all of them."""
+    by_lower_case = {option.lower(): option for option in valid}
+    if nearest := get_close_matches(name.lower(), by_lower_case, n=1):
+        return f"unknown {kind} {name!r}; did you mean {by_lower_case[nearest[0]]!r}?"
+    options = ", ".join(sorted(by_lower_case.values())) or "(none)"
+    return f"unknown {kind} {name!r}; choose from: {options}"
