@@ -1,0 +1,72 @@
+"""What a user can say about a section when its files do not say it themselves."""
+
+from pathlib import Path
+from typing import Self
+
+from pydantic import BaseModel, ConfigDict, Field, ValidationInfo, field_validator, model_validator
+
+from .text import is_table
+
+
+class ReadOptions(BaseModel):
+    """How to read a section. Paths are relative to the `base` of the validation context."""
+
+    model_config = ConfigDict(extra="forbid", frozen=True)
+
+    label: str | None = Field(
+        default=None, min_length=1, description="The column that holds the true labels."
+    )
+    labels: Path | None = Field(
+        default=None, description="A separate table of labels, joined on the barcode."
+    )
+    counts: str | None = Field(
+        default=None,
+        min_length=1,
+        description="Where the counts are: X, raw or a layer. By default, found by their values.",
+    )
+    coordinates: str | Path | None = Field(
+        default=None,
+        description="Where the coordinates are: an obsm key, columns such as x,y, or a table.",
+    )
+    slide: str | None = Field(
+        default=None, min_length=1, description="The column that tells several slides apart."
+    )
+    image: Path | None = Field(default=None, description="An image registered to the coordinates.")
+    image_scale: float | None = Field(
+        default=None,
+        gt=0,
+        allow_inf_nan=False,
+        description="Pixels of the image per unit of the coordinates.",
+    )
+    bin_size: int | None = Field(
+        default=None,
+        gt=0,
+        lt=2**31,
+        description="Side of a bin: µm for Visium HD (default 8), DNBs for Stereo-seq (50).",
+    )
+    table: str | None = Field(
+        default=None, min_length=1, description="Which table of a SpatialData store to read."
+    )
+
+    @field_validator("coordinates", mode="before")
+    @classmethod
+    def _columns_or_table(cls, value: object) -> object:
+        if isinstance(value, list | tuple):
+            return ",".join(map(str, value))
+        if isinstance(value, str | Path):
+            return Path(value) if is_table(Path(value)) else str(value)
+        return value
+
+    @field_validator("labels", "coordinates", "image")
+    @classmethod
+    def _resolve(cls, value: str | Path | None, info: ValidationInfo) -> str | Path | None:
+        if not isinstance(value, Path):
+            return value
+        base = Path((info.context or {}).get("base", "."))
+        return (base / value.expanduser()).absolute()
+
+    @model_validator(mode="after")
+    def _consistent(self) -> Self:
+        if self.image_scale is not None and self.image is None:
+            raise ValueError("image_scale needs an image")
+        return self

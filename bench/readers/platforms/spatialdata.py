@@ -1,0 +1,59 @@
+"""A table of a SpatialData store, placed by the shapes or masks that it annotates."""
+
+from importlib.util import find_spec
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+from anndata import AnnData
+from numpy.typing import NDArray
+
+from ...errors import InputError
+from ..loaded import Loaded
+from ..options import ReadOptions
+from ..problems import reading
+from ..sources import Source
+from .stores import read_zarr
+
+
+def read_spatialdata(source: Source, options: ReadOptions) -> Loaded:
+    loaded = read_zarr(source, options)
+    table = loaded.adata
+    link = table.uns.get("spatialdata_attrs")
+    if not link:
+        return loaded
+    region_key = link["region_key"]
+    if table.obs[region_key].nunique() > 1 and options.slide is None:
+        loaded.remarks.append(
+            f"the table spans several elements; if they are slides, set `slide` to {region_key!r}"
+        )
+    if "spatial" not in table.obsm and options.coordinates is None:
+        store = source.matrix.parents[1]
+        with reading(store):
+            table.obsm["spatial"] = _centroids(store, table, region_key, link["instance_key"])
+        loaded.coordinates_from = "the centroids of the elements that the table annotates"
+    return loaded
+
+
+def _centroids(
+    store: Path, table: AnnData, region_key: str, instance_key: str
+) -> NDArray[np.float64]:
+    if find_spec("spatialdata") is None:
+        raise InputError(
+            "placing this table's cells needs an extra: pip install 'tissuebench[spatialdata]'"
+        )
+    import spatialdata
+    from spatialdata.transformations import get_transformation
+
+    elements = spatialdata.read_zarr(store, selection=("shapes", "labels"))
+    placed = []
+    for region, rows in table.obs.groupby(region_key, observed=True).indices.items():
+        if (element := elements.get(region)) is None:
+            raise InputError(f"the table annotates {region!r}, which is not a shape or a mask here")
+        systems = get_transformation(element, get_all=True)
+        system = "global" if "global" in systems else min(systems)
+        centroids = spatialdata.get_centroids(element, coordinate_system=system).compute()
+        instances = table.obs[instance_key].iloc[rows]
+        placed.append(centroids.reindex(instances.to_numpy()).set_axis(rows))
+    positions = pd.concat(placed).reindex(range(table.n_obs))
+    return np.asarray(positions[[axis for axis in "xyz" if axis in positions]], dtype=np.float64)

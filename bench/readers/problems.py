@@ -1,0 +1,55 @@
+"""Turning whatever goes wrong with a file into one line that names it and the cause."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+from ..errors import InputError
+
+
+class FileError(InputError):
+    """An InputError whose message already names its file."""
+
+
+@contextmanager
+def about(path: Path) -> Iterator[None]:
+    """Put `path` before the message of an InputError that names no file yet."""
+    try:
+        yield
+    except FileError:
+        raise
+    except InputError as error:
+        raise FileError(f"{path}: {' '.join(str(error).split())}") from error
+
+
+@contextmanager
+def reading(path: Path) -> Iterator[None]:
+    """Like `about`, around a library that parses `path`: its failures are the file's fault."""
+    with about(path):
+        try:
+            if path.is_file() and path.stat().st_size == 0:
+                raise InputError("the file is empty")
+            yield
+        except InputError:
+            raise
+        # Parsers of damaged bytes raise every type there is, from KeyError to zlib.error.
+        except Exception as error:
+            raise InputError(_cause(error)) from error
+
+
+def _cause(error: Exception) -> str:
+    detail = str(error)[:200] or type(error).__name__
+    if isinstance(error, UnicodeError) or "invalid UTF8" in detail:
+        return 'not UTF-8 text; save it as "CSV UTF-8"'
+    if isinstance(error, EOFError) or "truncated" in detail.lower():
+        return "the file is truncated; copy or download it again"
+    if isinstance(error, MemoryError):
+        return "too large for this machine's memory"
+    if isinstance(error, PermissionError):
+        return "no permission to read it"
+    return f"truncated, damaged or not in the format that its name says ({detail})"
+
+
+def count(number: int, noun: str) -> str:
+    """`number` and its noun, as in "1 spot" or "1,200 spots"."""
+    return f"{number:,} {noun}{'' if number == 1 else 's'}"
