@@ -51,11 +51,8 @@ def _degraded(
         raise SimulationError(f"{step} needs counts, and X holds negative or fractional values")
     # Narrow integers would overflow when molecules are added.
     dtype = np.promote_types(matrix.dtype, np.int32) if matrix.dtype.kind != "f" else matrix.dtype
-    per_spot = np.zeros(matrix.shape[1])
-    for rows in blocks(*matrix.shape):
-        per_spot += np.asarray(matrix[rows].astype(np.float64).mean(axis=0)).ravel() * (
-            (rows.stop - rows.start) / matrix.shape[0]
-        )
+    totals = sum(matrix[rows].astype(np.float64).sum(axis=0) for rows in blocks(*matrix.shape))
+    gene_means = np.asarray(totals).ravel() / matrix.shape[0]
     parts = []
     for rows in blocks(*matrix.shape):
         part = matrix[rows].astype(dtype)
@@ -64,7 +61,7 @@ def _degraded(
         if steps.thin:
             part = thinned(part, 1 - steps.thin, rng)
         if steps.noise:
-            background = rng.poisson(steps.noise * (1 - steps.thin) * per_spot, part.shape)
+            background = rng.poisson(steps.noise * (1 - steps.thin) * gene_means, part.shape)
             part += sparse.csr_matrix(background, dtype=dtype)
         if steps.dropout:
             part.data[rng.choice(part.nnz, round(steps.dropout * part.nnz), replace=False)] = 0

@@ -29,16 +29,17 @@ class Region(IntEnum):
 STRUCTURES = (
     ("airway", 0.185),
     ("vessel", 0.125),
+    ("gland", 0.12),
     ("follicle", 0.115),
     ("gland", 0.1),
     ("vessel", 0.09),
-    ("gland", 0.085),
     ("follicle", 0.075),
     ("vessel", 0.06),
-    ("gland", 0.055),
     ("follicle", 0.05),
     ("vessel", 0.045),
 )
+# Centres and radii of the acini in a gland of radius 1.
+ACINI = ((0.42 + 0.05j, 0.5), (-0.3 + 0.42j, 0.41), (-0.37 - 0.4j, 0.38))
 BRONCHUS_WALL = 0.2  # how far the layered wall along one side reaches into the slide
 
 
@@ -157,12 +158,15 @@ class Drawing:
             if self._level >= 3:
                 regions[_dots(self._speckles, x, y, 0.008) & (distance < 0.92)] = Region.GLAND
         else:
-            # A rosette of acini around a duct.
-            petal = np.abs(distance * np.exp(2j * np.pi * ((5 * turns) % 1 - 0.5) / 5) - 0.6)
-            regions = np.where((petal < 0.4) | (distance < 0.5), Region.GLAND, Region.PARENCHYMA)
-            regions[distance < 0.22] = Region.LUMEN
+            point = distance * np.exp(1j * angle)
+            to_acinus = np.min([np.abs(point - centre) / size for centre, size in ACINI], axis=0)
+            regions = np.select(
+                [to_acinus < 0.38, to_acinus < 1],
+                [Region.LUMEN, Region.GLAND],
+                Region.STROMA,
+            )
             if self._level >= 5:
-                regions[petal < 0.11] = Region.LUMEN
+                regions[np.abs(to_acinus - 1) < 0.07] = Region.VESSEL_WALL
         return regions
 
     def _airway(self, depth: Floats, along: Floats) -> Integers:

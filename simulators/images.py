@@ -83,7 +83,7 @@ def _read_pixels(path: Path) -> Floats:
     except (OSError, SyntaxError) as error:
         raise SimulationError(f"{path} cannot be read as an image: {error}") from error
     image.thumbnail((MAX_SIDE, MAX_SIDE), Image.Resampling.NEAREST, reducing_gap=None)
-    if image.mode[0] in "IF" or (image.mode == "L" and np.max(image) <= MAX_REGIONS):
+    if image.mode[0] in "IF" or (image.mode == "L" and np.asarray(image).max() <= MAX_REGIONS):
         return _numbered_pixels(np.asarray(image, np.float32))
     return np.asarray(image.convert("RGBA").convert("RGBa"), np.float32)
 

@@ -12,7 +12,11 @@ from .arrays import Floats, Mask
 
 
 def _radius(x: Floats, y: Floats) -> Floats:
-    return np.hypot(x - 0.5, y - 0.5)
+    return np.asarray(np.hypot(x - 0.5, y - 0.5))
+
+
+def _band(values: Floats, middle: float, width: float) -> Mask:
+    return abs(values - middle) < width / 2
 
 
 def _stroke(x: Floats, y: Floats, path_x: Floats, path_y: Floats, width: float) -> Mask:
@@ -26,12 +30,12 @@ def _disc(x: Floats, y: Floats) -> Mask:
 
 
 def _ring(x: Floats, y: Floats) -> Mask:
-    return np.abs(_radius(x, y) - 0.32) < 0.037
+    return _band(_radius(x, y), 0.32, 0.074)
 
 
 def _double_ring(x: Floats, y: Floats) -> Mask:
     radius = _radius(x, y)
-    return (np.abs(radius - 0.335) < 0.023) | (np.abs(radius - 0.167) < 0.023)
+    return _band(radius, 0.335, 0.046) | _band(radius, 0.167, 0.046)
 
 
 def _spiral(x: Floats, y: Floats) -> Mask:
@@ -41,7 +45,7 @@ def _spiral(x: Floats, y: Floats) -> Mask:
 
 
 def _stripes(x: Floats, y: Floats) -> Mask:
-    return (np.abs(x - 0.27) < 0.025) | (np.abs(x - 0.73) < 0.025)
+    return _band(x, 0.27, 0.05) | _band(x, 0.73, 0.05)
 
 
 def _loops(x: Floats, y: Floats) -> Mask:

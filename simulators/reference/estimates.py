@@ -52,11 +52,11 @@ def shrink(estimates: list[TypeEstimate]) -> tuple[Floats, Floats, Floats]:
     overall = np.maximum(shares.mean(axis=0), PRIOR_MOLECULES / molecules.sum())
     shares = (shares * molecules + PRIOR_MOLECULES) / (molecules + PRIOR_MOLECULES / overall)
 
-    spread = np.array([each.spread for each in estimates], np.float64)
+    own = np.array([each.spread for each in estimates], np.float64)
     evidence = np.array([each.evidence for each in estimates], np.float64)
-    typical = np.average(spread, weights=evidence)
-    by_gene = _pulled((spread * evidence).sum(axis=0), evidence.sum(axis=0), typical)
-    spread = _pulled(spread * evidence, evidence, by_gene)
+    typical = np.average(own, weights=evidence)
+    by_gene = _pulled((own * evidence).sum(axis=0), evidence.sum(axis=0), typical)
+    spread = _pulled(own * evidence, evidence, by_gene)
 
     # The programmes explain part of each gene's spread, never more; the size makes up the rest.
     loadings = np.array([each.loadings for each in estimates])
@@ -67,7 +67,7 @@ def shrink(estimates: list[TypeEstimate]) -> tuple[Floats, Floats, Floats]:
 
 
 def _pulled(weighted_sum: Floats, evidence: Floats, prior: Floats | float) -> Floats:
-    return (weighted_sum + PRIOR_CELLS * prior) / (evidence + PRIOR_CELLS)
+    return np.asarray((weighted_sum + PRIOR_CELLS * prior) / (evidence + PRIOR_CELLS))
 
 
 def _states(counts: Floats, expected: Floats, rng: np.random.Generator) -> Floats:
