@@ -1,1 +1,20 @@
-"""The method contract and the built-in methods."""
+"""The method contract and the built-in methods.
+
+This module and the three it imports need only the standard library of Python 3.9, so that a
+method can run in an environment where TissueBench is not installed.
+"""
+
+from .contract import Method, NotApplicable, Unavailable, method
+from .progress import note, stage, track
+from .registry import builtin_methods
+
+__all__ = [
+    "Method",
+    "NotApplicable",
+    "Unavailable",
+    "builtin_methods",
+    "method",
+    "note",
+    "stage",
+    "track",
+]

@@ -17,6 +17,28 @@ def real_data():
     return Path(folder).resolve(strict=True)
 
 
+@pytest.fixture(scope="session")
+def make_section():
+    """Build a small slide of three vertical bands, each with its own marker genes."""
+
+    def make(spots=150, genes=24, seed=0):
+        import anndata
+        import numpy as np
+        from scipy import sparse
+
+        rng = np.random.default_rng(seed)
+        positions = rng.uniform(0, 300, (spots, 2))
+        band = (positions[:, 0] // 100).astype(int)
+        counts = rng.poisson(np.where(np.arange(genes) % 3 == band[:, None], 6, 1))
+        adata = anndata.AnnData(sparse.csr_matrix(counts.astype(np.float32)))
+        adata.obsm["spatial"] = positions
+        adata.obs["band"] = [f"band {index}" for index in band]
+        adata.strings_to_categoricals()
+        return adata
+
+    return make
+
+
 def pytest_runtest_setup(item):
     if item.get_closest_marker("gpu"):
         import torch

@@ -1,0 +1,1 @@
+"""One module per method. Keep imports at the top light: listing the methods loads them all."""

@@ -1,0 +1,52 @@
+"""Yardsticks that show what a score is worth on a dataset. `pca` is one too."""
+
+from functools import partial
+from typing import Any
+
+import numpy as np
+
+from ..contract import method
+from ..settings import Count
+
+control = partial(method, control=True, implementation="tissuebench")
+
+
+@control(name="random-labels", output="labels")
+def random_labels(adata: Any, *, seed: int = 0, n_clusters: int) -> Any:
+    """Labels drawn uniformly at random."""
+    return np.random.default_rng(seed).integers(n_clusters, size=adata.n_obs)
+
+
+@control(output="embedding")
+def coordinates(adata: Any) -> Any:
+    """The spots' positions; ignores expression."""
+    from ..graphs import Space
+
+    space = Space.of(adata)
+    positions = space.coordinates - space.coordinates.min(axis=0)
+    positions /= positions.max() or 1
+    positions[:, 0] += 2 * space.slides  # side by side, so that no neighbourhood spans two slides
+    return positions
+
+
+@control(output="expression", scale="counts")
+def identity(adata: Any) -> Any:
+    """The input, unchanged."""
+    return adata.X
+
+
+@control(name="gene-means", output="expression", scale="counts")
+def gene_means(adata: Any) -> Any:
+    """Each gene's mean, at every spot."""
+    from ..preprocess import gene_moments
+
+    return np.tile(gene_moments(adata.X)[0].astype(np.float32), (adata.n_obs, 1))
+
+
+@control(name="spatial-mean", output="expression", scale="counts", needs=("scipy.spatial",))
+def spatial_mean(adata: Any, *, neighbors: Count = 8) -> Any:
+    """The mean of each spot and its nearest neighbours in space."""
+    from ..graphs import Space, spatial_graph, with_self_loops
+    from ..smoothing import mean_weights
+
+    return mean_weights(with_self_loops(spatial_graph(Space.of(adata), neighbors))) @ adata.X

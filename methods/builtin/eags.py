@@ -1,0 +1,48 @@
+"""EAGS: efficient and adaptive Gaussian smoothing."""
+
+from typing import Any
+
+from ..contract import method
+from ..progress import note, stage
+from ..settings import Count, Positive
+
+
+@method(
+    output="expression",
+    scale="counts",
+    needs=("sklearn.neighbors",),
+    implementation="tissuebench",
+    citation="Lv et al., GigaScience 2024",
+)
+def eags(
+    adata: Any,
+    *,
+    seed: int = 0,
+    components: Count = 50,
+    expression_neighbors: Count = 9,
+    bandwidth: Positive | None = None,
+    include_self: bool = False,
+) -> Any:
+    """Mean of each spot's expression neighbours, weighted by their distance in space.
+
+    `bandwidth`, in the coordinates' units, replaces the adaptive one. `include_self` is the
+    paper's equation 9; the default is its equation 10. Unlike the authors' code we drop no spots,
+    recognise a spot by its index and not by zero distance, and give constant genes no weight.
+    """
+    from ..graphs import Space, knn_graph, per_slide, with_self_loops
+    from ..preprocess import log_normalize, scaled_pca
+    from ..smoothing import adaptive_bandwidth, edge_lengths, gaussian_weights
+
+    with stage("preprocess"):
+        scores = scaled_pca(log_normalize(adata.X, 10_000), components, seed=seed)
+    with stage("graphs"):
+        space = Space.of(adata)
+        slides = [knn_graph(scores[rows], expression_neighbors) for rows in space.rows_by_slide()]
+        graph = per_slide(space, slides)
+        if include_self:
+            graph = with_self_loops(graph)
+    with stage("smooth"):
+        distances = edge_lengths(graph, space.coordinates)
+        bandwidth = bandwidth or adaptive_bandwidth(distances, percentile=90, weight=0.95)
+        note(components=scores.shape[1], bandwidth=bandwidth)
+        return gaussian_weights(graph, distances, bandwidth) @ adata.X

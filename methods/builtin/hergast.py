@@ -1,0 +1,121 @@
+"""HERGAST, as its paper describes it and as its authors released it."""
+
+from dataclasses import replace
+from functools import partial
+from typing import Any, Literal
+
+from ..contract import method
+from ..progress import note, stage
+from ..settings import Count, CountOrZero, NonNegative, Positive, Share
+
+
+@method(
+    output=("embedding", "expression"),
+    scale="counts",
+    needs=("torch", "sklearn.neighbors"),
+    implementation="tissuebench",
+    citation="Gong et al., Nature Communications 2025",
+)
+def hergast(
+    adata: Any,
+    *,
+    seed: int = 0,
+    device: str = "cpu",
+    output: str = "embedding",
+    input: Literal["auto", "pca", "variable", "all"] = "auto",
+    normalization: Literal["median-log", "unit-total", "none"] = "median-log",
+    components: Count = 200,
+    variable_genes: Count = 3000,
+    neighbors: Count = 8,
+    radius: Positive | Literal["auto"] | None = None,
+    expression_neighbors: CountOrZero = 6,
+    direction: Literal["gather", "send"] = "gather",
+    hidden: Count = 100,
+    latent: Count = 32,
+    cardinality: bool = True,
+    decoder_layers: Literal[1, 2] = 1,
+    attention_dropout: Share = 0.3,
+    keep_zeros: bool = False,
+    layer: Literal["sparse", "pyg"] = "sparse",
+    epochs: Count = 200,
+    learning_rate: Positive = 1e-3,
+    weight_decay: NonNegative = 1e-4,
+    dic: bool = True,
+    patch_size: Count = 10_000,
+) -> dict[str, Any]:
+    """Relational graph attention autoencoder, as in the paper.
+
+    Where the paper is silent we follow the authors' code, except that counts are normalised to
+    the median total and logged, the cardinality vector starts at 0.01, and the decoder's bias
+    starts at the gene means. Input that is not counts is not normalised, as in the paper's
+    amplification study. The reconstruction is returned on the input's scale.
+    """
+    import torch
+
+    from ..dic import Training, fit_embed
+    from ..features import prepare
+    from ..graphs import Space, resolve_radius
+    from ..nn.hergast import Hergast, relational_edges
+
+    if input == "auto":
+        input = "all" if output == "expression" else "pca"
+    if input == "pca" and output == "expression":
+        raise ValueError('input="pca" cannot reconstruct expression; use "all" or "variable"')
+    with stage("preprocess"):
+        size = components if input == "pca" else variable_genes
+        features = prepare(adata.X, kind=input, size=size, normalization=normalization, seed=seed)
+        space = Space.of(adata)
+        radius = resolve_radius(space, neighbors, radius)
+    note(input=input, features=features.values.shape[1], normalization=features.normalization)
+    note(radius=radius)
+
+    torch.manual_seed(seed)
+    model = Hergast(
+        features.values.shape[1],
+        hidden=hidden,
+        latent=latent,
+        cardinality=cardinality,
+        decoder_layers=decoder_layers,
+        dropout=attention_dropout,
+        layer=layer,
+        gene_means=None if input == "pca" else features.values.mean(axis=0, dtype=float),
+    )
+    edges_among = partial(
+        relational_edges,
+        neighbors=neighbors,
+        expression_neighbors=expression_neighbors,
+        radius=radius,
+        direction=direction,
+    )
+    embedding = fit_embed(
+        model,
+        features.values,
+        space,
+        edges_among,
+        Training(epochs, learning_rate, weight_decay, max_gradient_norm=5),
+        dic=dic,
+        patch_size=patch_size,
+        seed=seed,
+        device=device,
+    )
+    if input == "pca":
+        return {"embedding": embedding}
+    with stage("reconstruct"):
+        kept = features.values != 0 if keep_zeros else True
+        reconstruction = model.reconstruct(embedding, out=features.values)
+        reconstruction *= kept
+        return {"embedding": embedding, "expression": features.restore(reconstruction, adata.X)}
+
+
+_released = partial(
+    hergast.function,
+    normalization="unit-total",
+    neighbors=4,
+    expression_neighbors=3,
+    direction="send",
+    cardinality=False,
+    decoder_layers=2,
+    keep_zeros=True,
+)
+_released.__doc__ = "HERGAST with the settings of its authors' code, which differ from the paper's."
+hergast_released = replace(hergast, name="hergast-released", function=_released)

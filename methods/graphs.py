@@ -1,0 +1,144 @@
+"""Neighbour graphs. A row of each CSR matrix lists the neighbours that one spot chose."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any, Literal, Self
+
+import numpy as np
+from scipy import sparse
+from scipy.spatial import KDTree
+
+from .preprocess import Array, Matrix
+
+MAX_MEAN_DEGREE = 500
+
+
+@dataclass(frozen=True)
+class Space:
+    """Where the spots are. Positions on different slides cannot be compared."""
+
+    coordinates: Array
+    slides: Array
+
+    @classmethod
+    def of(cls, adata: Any) -> Self:
+        slides = adata.obs["slide"] if "slide" in adata.obs else np.zeros(adata.n_obs)
+        coordinates = np.asarray(adata.obsm["spatial"], dtype=np.float64)
+        return cls(coordinates, np.unique(np.asarray(slides), return_inverse=True)[1])
+
+    def __getitem__(self, rows: Array) -> "Space":
+        return Space(self.coordinates[rows], self.slides[rows])
+
+    def rows_by_slide(self) -> list[Array]:
+        return [np.flatnonzero(self.slides == slide) for slide in np.unique(self.slides)]
+
+
+@dataclass(frozen=True)
+class Edges:
+    """Directed edges among `n_spots` spots, sorted by receiver."""
+
+    sender: Array
+    receiver: Array
+    relation: Array
+    n_spots: int
+    n_relations: int
+
+    @classmethod
+    def from_relations(cls, relations: Sequence[Matrix]) -> Self:
+        """Join one receivers × senders matrix per relation."""
+        n_spots = relations[0].shape[0]
+        joined = sparse.hstack([matrix.tocsr() for matrix in relations], format="csr").tocoo()
+        relation, sender = np.divmod(joined.col, n_spots)
+        return cls(sender, joined.row, relation, n_spots, len(relations))
+
+    def received_by(self, start: int, stop: int) -> tuple[Array, "Edges"]:
+        """Spots `start` to `stop` followed by their other senders, and the edges into them."""
+        bounds = np.array([start, stop], dtype=self.receiver.dtype)
+        part = slice(*np.searchsorted(self.receiver, bounds))
+        sender = self.sender[part]
+        outside = (sender < start) | (sender >= stop)
+        others, position = np.unique(sender[outside], return_inverse=True)
+        renumbered = sender - start
+        renumbered[outside] = stop - start + position
+        spots = np.concatenate([np.arange(start, stop), others])
+        receiver = self.receiver[part] - start
+        return spots, Edges(renumbered, receiver, self.relation[part], len(spots), self.n_relations)
+
+
+def with_self_loops(graph: Matrix) -> Matrix:
+    return (graph + sparse.identity(graph.shape[0], dtype=graph.dtype)).tocsr()
+
+
+def nearest(points: Array, k: int) -> tuple[Array, Array]:
+    """Exact distances and indices of each point's `k` nearest others, or as many as exist."""
+    k = min(k, len(points) - 1)
+    if k == 0:
+        return np.empty((len(points), 0)), np.empty((len(points), 0), dtype=np.intp)
+    if points.shape[1] <= 3:
+        distances, indices = KDTree(points).query(points, k + 1)
+    else:
+        from sklearn.neighbors import NearestNeighbors
+
+        search = NearestNeighbors(n_neighbors=k + 1, algorithm="brute").fit(points)
+        distances, indices = search.kneighbors(points)
+    # Among coincident points self may come at any place, or be crowded out.
+    dropped = indices == np.arange(len(points))[:, None]
+    dropped[~dropped.any(axis=1), -1] = True
+    return distances[~dropped].reshape(-1, k), indices[~dropped].reshape(-1, k)
+
+
+def knn_graph(points: Array, k: int) -> Matrix:
+    indices = nearest(points, k)[1]
+    offsets = np.arange(len(points) + 1) * indices.shape[1]
+    ones = np.ones(indices.size, dtype=np.float32)
+    return sparse.csr_matrix((ones, indices.ravel(), offsets), shape=(len(points),) * 2)
+
+
+def radius_graph(points: Array, radius: float) -> Matrix:
+    tree = KDTree(points)
+    radius *= 1 + 1e-6  # so that rounding does not decide about lattice spots at the radius
+    sample = KDTree(points[:: max(1, len(points) // 1000)])
+    if sample.count_neighbors(tree, radius) > MAX_MEAN_DEGREE * sample.n:
+        raise ValueError(f"radius {radius:.5g} gives spots over {MAX_MEAN_DEGREE} neighbours each")
+    first, second = tree.query_pairs(radius, output_type="ndarray").T
+    ones = np.ones(len(first), dtype=np.float32)
+    upper = sparse.csr_matrix((ones, (first, second)), shape=(len(points),) * 2)
+    return upper + upper.T
+
+
+def per_slide(space: Space, graphs: Sequence[Matrix]) -> Matrix:
+    """Assemble one graph per slide into a graph over all spots."""
+    position = np.argsort(np.concatenate(space.rows_by_slide()))
+    return sparse.block_diag(graphs, format="csr")[position][:, position]
+
+
+def spatial_graph(space: Space, neighbors: int, radius: float | None = None) -> Matrix:
+    """Each spot's `neighbors` nearest on its slide, or else all within `radius`."""
+    slides = [space.coordinates[rows] for rows in space.rows_by_slide()]
+    if radius is None:
+        return per_slide(space, [knn_graph(unit_free(points), neighbors) for points in slides])
+    return per_slide(space, [radius_graph(points, radius) for points in slides])
+
+
+def resolve_radius(
+    space: Space, neighbors: int, radius: float | Literal["auto"] | None
+) -> float | None:
+    """The radius in the coordinates' units; "auto" is the typical reach of `neighbors` spots."""
+    if radius is None:
+        return None
+    distances = [nearest(space.coordinates[rows], neighbors)[0] for rows in space.rows_by_slide()]
+    distances = [slide for slide in distances if slide.size]
+    if radius == "auto":
+        return float(np.median(np.concatenate([slide[:, -1] for slide in distances])))
+    spacing = np.concatenate([slide[:, 0] for slide in distances])
+    if spacing.min() > radius * (1 + 1e-6):
+        raise ValueError(
+            f"radius {radius:g} joins no spots: they lie about {np.median(spacing):.3g} apart"
+        )
+    return radius
+
+
+def unit_free(coordinates: Array) -> Array:
+    """Coordinates on a fine integer grid, so that ties break alike in pixels and micrometres."""
+    shifted = coordinates - coordinates.min(axis=0)
+    return np.asarray(np.rint(shifted / (shifted.max() or 1) * (2**24 - 3)))

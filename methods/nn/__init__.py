@@ -1,0 +1,1 @@
+"""Torch layers and models."""

@@ -1,0 +1,74 @@
+import numpy as np
+import pytest
+import torch
+from hypothesis import given
+from hypothesis import strategies as st
+from scipy import sparse
+
+from tissuebench.methods.graphs import Edges, with_self_loops
+from tissuebench.methods.nn.attention import PygAttention, RelationalAttention
+from tissuebench.methods.nn.graph import Graph
+
+
+def random_graph(spots, seed):
+    relations = [sparse.random(spots, spots, 0.1, random_state=seed + r) for r in range(2)]
+    return Graph.of(Edges.from_relations([with_self_loops(r) for r in relations]))
+
+
+@pytest.mark.parametrize("cardinality", [False, True])
+@given(seed=st.integers(0, 10_000), spots=st.integers(1, 60))
+def test_outputs_and_gradients_equal_rgatconv(cardinality, seed, spots):
+    torch.manual_seed(seed)
+    ours = RelationalAttention(20, 12, relations=2, cardinality=cardinality, dropout=0)
+    if cardinality:
+        torch.nn.init.uniform_(ours.cardinality, -0.3, 0.3)
+    theirs = PygAttention(ours)
+    graph = random_graph(spots, seed)
+    features = torch.randn(spots, 20, requires_grad=True)
+    upstream = torch.randn(spots, 12) / spots**0.5
+
+    def run(layer, parameters):
+        output = layer(features, graph)
+        wanted = [features, *parameters[: 3 + cardinality]]
+        return output, *torch.autograd.grad(output, wanted, upstream)
+
+    conv = theirs.conv
+    torch.testing.assert_close(
+        run(ours, [ours.weight, ours.query, ours.key, ours.cardinality]),
+        run(theirs, [conv.weight, conv.q, conv.k, conv.w]),
+        atol=1e-5,
+        rtol=0,
+    )
+
+
+def test_gather_gradients_match_finite_differences():
+    graph = random_graph(12, 0)
+    messages = torch.randn(24, 3, dtype=torch.float64, requires_grad=True)
+    weights = torch.randn(len(graph.receiver), dtype=torch.float64, requires_grad=True)
+    assert torch.autograd.gradcheck(graph.gather, (messages, weights))
+
+
+def test_softmax_survives_huge_scores():
+    graph = random_graph(30, 0)
+    attention = graph.softmax(1e4 * torch.randn(len(graph.receiver)))
+    np.testing.assert_allclose(np.bincount(graph.receiver, attention), 1, rtol=1e-5)
+
+
+def test_dropout_stays_on_with_the_cardinality_term():
+    layer = RelationalAttention(5, 4, relations=2, cardinality=True, dropout=0.3)
+    inputs = torch.randn(30, 5), random_graph(30, 0)
+    assert not torch.equal(layer(*inputs), layer(*inputs))
+    layer.eval()
+    assert torch.equal(layer(*inputs), layer(*inputs))
+
+
+@pytest.mark.gpu
+def test_gpu_equals_cpu():
+    layer = RelationalAttention(20, 12, relations=2, cardinality=True, dropout=0)
+    features, graph = torch.randn(50, 20), random_graph(50, 0)
+
+    def run(device):
+        output = layer.to(device)(features.to(device), graph.to(device))
+        return [t.cpu() for t in (output, *torch.autograd.grad(output.sum(), layer.parameters()))]
+
+    torch.testing.assert_close(run("cuda"), run("cpu"), atol=1e-4, rtol=1e-4)

@@ -1,0 +1,84 @@
+import numpy as np
+import pytest
+import torch
+from hypothesis import given
+from hypothesis import strategies as st
+
+from tissuebench.methods import dic
+from tissuebench.methods.graphs import Edges, Space, spatial_graph
+from tissuebench.methods.nn.graph import Graph
+from tissuebench.methods.nn.hergast import Hergast, relational_edges
+
+
+def shaped(shape, spots, rng):
+    along = rng.uniform(0, 2 * np.pi, spots)
+    return {
+        "square": rng.uniform(size=(spots, 2)),
+        "ring": np.c_[np.cos(along), np.sin(along)],
+        "diagonal": np.c_[along, along],
+        "lattice": rng.integers(4, size=(spots, 2)).astype(float),
+    }[shape]
+
+
+@given(st.sampled_from(["square", "ring", "diagonal", "lattice"]), st.integers(1, 3000))
+def test_patches_hold_each_spot_once_and_are_even(shape, spots):
+    space = Space(shaped(shape, spots, np.random.default_rng(spots)), np.zeros(spots))
+    patches = dic.divide(space, patch_size=100)
+    sizes = [len(rows) for rows in patches]
+    assert sorted(np.concatenate(patches)) == list(range(spots))
+    assert len(patches) == max(1, round((spots / 100) ** 0.5)) ** 2
+    assert max(sizes) - min(sizes) <= 1
+
+
+def test_patches_of_a_grid_are_its_quadrants_and_keep_to_one_slide():
+    grid = np.indices((10, 10)).reshape(2, -1).T.astype(float)
+    space = Space(np.vstack([grid, grid]), np.repeat([0, 1], 100))
+    patches = dic.divide(space, patch_size=25)
+    assert len(patches) == 8
+    for rows in patches:
+        assert np.ptp(space.coordinates[rows], axis=0).tolist() == [4, 4]
+        assert np.ptp(space.slides[rows]) == 0
+
+
+@pytest.mark.parametrize("layer", ["sparse", "pyg"])
+@pytest.mark.parametrize("block_spots", [1, 37, 1000])
+def test_inference_in_blocks_equals_inference_in_one_piece(layer, block_spots):
+    rng = np.random.default_rng(0)
+    features = rng.normal(size=(120, 10)).astype(np.float32)
+    space = Space(rng.uniform(size=(120, 2)), np.zeros(120))
+    edges = relational_edges(features, space, neighbors=8, expression_neighbors=6)
+    model = Hergast(10, layer=layer)
+    blocks = dic.conquer(model, features, edges, block_spots=block_spots)
+    whole = model(torch.from_numpy(features), Graph.of(edges)).detach()
+    np.testing.assert_allclose(blocks, whole, atol=1e-5)
+
+
+def test_wraps_another_graph_model():
+    from torch_geometric.nn import SAGEConv
+
+    class Sage(dic.GraphModel):
+        def __init__(self):
+            super().__init__()
+            self.conv = SAGEConv(2, 2)
+            self.patch_sizes = []
+
+        def loss(self, features, graph):
+            self.patch_sizes.append(len(features))
+            return (self.conv(features, graph.edge_index) - features).square().mean()
+
+        def layers(self):
+            return [lambda features, graph: self.conv(features, graph.edge_index)]
+
+    torch.manual_seed(0)
+    rng = np.random.default_rng(0)
+    features, model = rng.normal(size=(400, 2)).astype(np.float32), Sage()
+    embedding = dic.fit_embed(
+        model,
+        features,
+        Space(rng.uniform(size=(400, 2)), np.zeros(400)),
+        lambda _, space: Edges.from_relations([spatial_graph(space, 4)]),
+        dic.Training(epochs=40, learning_rate=0.05),
+        patch_size=100,
+    )
+    assert model.patch_sizes == [100] * 4 * 40
+    np.testing.assert_allclose(embedding, features, atol=0.02)

@@ -1,0 +1,109 @@
+import numpy as np
+import pytest
+import torch
+from sklearn.cluster import KMeans
+from sklearn.metrics import adjusted_rand_score
+
+from tissuebench.methods import builtin_methods
+from tissuebench.methods.dic import conquer
+from tissuebench.methods.graphs import Space
+from tissuebench.methods.nn.hergast import Hergast, relational_edges
+
+HERGAST = builtin_methods()["hergast"]
+RELEASED = builtin_methods()["hergast-released"]
+
+
+def test_released_settings_reproduce_the_authors_graph_and_outputs(real_data):
+    stored = dict(np.load(real_data / "expected/hergast_released.npz"))
+
+    def defaults(*names):
+        return {name: RELEASED.parameters[name].default for name in names}
+
+    edges = relational_edges(
+        stored["features"],
+        Space(stored["coordinates"], np.zeros(400)),
+        **defaults("neighbors", "expression_neighbors", "direction"),
+    )
+    assert sorted(zip(edges.sender, edges.receiver, edges.relation, strict=True)) == sorted(
+        zip(stored["sender"], stored["receiver"], stored["relation"], strict=True)
+    )
+
+    model = Hergast(40, **defaults("hidden", "latent", "cardinality", "decoder_layers"))
+    weights = {}
+    for n in range(2):
+        for part in ["weight", "query", "key"]:
+            weights[f"encoder.{n}.{part}"] = stored[f"layer{n + 1}_{part}"]
+        for part in ["weight", "bias"]:
+            weights[f"decoder.{n}.{part}"] = stored[f"decoder{n + 1}_{part}"]
+    model.load_state_dict({name: torch.from_numpy(value) for name, value in weights.items()})
+    embedding = conquer(model, stored["features"], edges, block_spots=64)
+    reconstruction = model.reconstruct(embedding, out=np.empty((400, 40), np.float32))
+    np.testing.assert_allclose(embedding, stored["embedding"], atol=1e-5)
+    np.testing.assert_allclose(reconstruction, stored["reconstruction"], atol=1e-5)
+
+
+@pytest.mark.parametrize(
+    "settings",
+    [{}, {"input": "all"}, {"input": "variable", "variable_genes": 12}, {"radius": "auto"}],
+    ids=str,
+)
+@pytest.mark.parametrize("method", [HERGAST, RELEASED], ids=lambda method: method.name)
+def test_finds_planted_bands(make_section, method, settings):
+    adata = make_section()
+    embedding = method.run(adata, epochs=20, **settings)["embedding"]
+    found = KMeans(3, n_init=5, random_state=0).fit_predict(embedding)
+    assert adjusted_rand_score(adata.obs["band"], found) > 0.7
+
+
+@pytest.mark.parametrize("method", [HERGAST, RELEASED], ids=lambda method: method.name)
+def test_training_through_pyg_gives_the_same_embedding(make_section, method):
+    ours, theirs = (
+        method.run(make_section(60), epochs=5, attention_dropout=0.0, layer=layer)["embedding"]
+        for layer in ["sparse", "pyg"]
+    )
+    np.testing.assert_allclose(ours, theirs, atol=1e-3)
+
+
+def test_reconstruction_is_on_the_scale_of_the_counts_and_has_no_constant_gene(make_section):
+    adata = make_section()
+    adata.X = adata.X.multiply(np.arange(150)[:, None] % 2 * 4 + 1).tocsr()
+    counts = adata.X.toarray()
+    result = HERGAST.run(adata, output="expression", epochs=60)["expression"]
+    np.testing.assert_allclose(result.sum(axis=1), counts.sum(axis=1), rtol=0.5)
+    assert result.std(axis=0).min() > 0
+    assert np.array_equal(adata.X.toarray(), counts)
+
+
+def test_only_the_released_form_keeps_zeros(make_section):
+    adata = make_section()
+    zeros = adata.X.toarray() == 0
+    paper, released = (
+        method.run(adata, output="expression", epochs=5)["expression"]
+        for method in [HERGAST, RELEASED]
+    )
+    assert (paper[zeros] > 0).mean() > 0.9
+    assert not released[zeros].any()
+
+
+def test_genes_left_out_of_the_model_keep_their_counts(make_section):
+    adata = make_section()
+    result = HERGAST.run(adata, output="expression", input="variable", variable_genes=5, epochs=2)
+    assert (result["expression"] == adata.X.toarray()).all(axis=0).sum() == 24 - 5
+
+
+def test_one_patch_equals_plain_training_and_four_do_not(make_section):
+    plain, one, four = (
+        HERGAST.run(make_section(), epochs=3, **settings)["embedding"]
+        for settings in [{"dic": False, "patch_size": 40}, {}, {"patch_size": 40}]
+    )
+    assert np.array_equal(plain, one)
+    assert not np.allclose(plain, four)
+
+
+@pytest.mark.gpu
+def test_trains_in_patches_on_the_gpu(make_section):
+    cpu, gpu = (
+        HERGAST.run(make_section(), epochs=3, patch_size=40, attention_dropout=0.0, device=device)
+        for device in ["cpu", "cuda"]
+    )
+    np.testing.assert_allclose(gpu["embedding"], cpu["embedding"], atol=1e-2)
