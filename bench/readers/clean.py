@@ -16,7 +16,7 @@ from .images import read_image
 from .loaded import Loaded
 from .options import ReadOptions
 from .outputs import Origin
-from .problems import count
+from .problems import about, count
 from .sources import Source
 
 
@@ -27,7 +27,7 @@ def clean(
     whole, remarks = loaded.adata, loaded.remarks
     if not whole.n_obs or not whole.n_vars:
         raise InputError(f"it has {count(whole.n_obs, 'spot')} and {count(whole.n_vars, 'gene')}")
-    obs, truths = _annotations(whole, options, remarks)
+    obs, truths = _annotations(whole, source, options, remarks)
     coordinates, coordinates_from = _coordinates(loaded, source, options)
 
     counts, on_counts = find_counts(whole, options.counts, loaded.counts_from or "X")
@@ -72,7 +72,7 @@ def clean(
 
 
 def _annotations(
-    whole: AnnData, options: ReadOptions, remarks: list[str]
+    whole: AnnData, source: Source, options: ReadOptions, remarks: list[str]
 ) -> tuple[pd.DataFrame, list[str]]:
     """The columns of the clean `obs`, and which of them are truths."""
     truths: dict[str, pd.Series] = {}
@@ -92,7 +92,8 @@ def _annotations(
 
     obs = pd.DataFrame(index=range(whole.n_obs))
     for name, values in truths.items():
-        obs[name], on_labels = labels.to_labels(values, name)
+        with about(options.labels or source.matrix):
+            obs[name], on_labels = labels.to_labels(values, name)
         remarks += on_labels
     if options.slide:
         obs["slide"] = labels.to_slides(whole.obs, options.slide)
@@ -135,7 +136,9 @@ def _carry_simulation(whole: AnnData, adata: AnnData) -> None:
         adata.var["spatial"] = whole.var["spatial"].to_numpy()
     if "marked" in whole.obs and "marked" not in adata.obs:
         adata.obs["marked"] = whole.obs["marked"].to_numpy()
-    adata.uns.update({key: whole.uns[key] for key in ("simulation", "image") if key in whole.uns})
+    for key in ("simulation", "corruption", "image"):
+        if key in whole.uns:
+            adata.uns[key] = whole.uns[key]
     adata.uns["library_size"] = bool(whole.uns.get("library_size", True))
 
 

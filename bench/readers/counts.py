@@ -26,27 +26,35 @@ class Candidate:
     where: str
     matrix: Any
     fault: str | None  # Why no method could take it.
-    whole: bool
-    largest: float
+    fraction: float | None = None  # A value that is not a whole number.
+    largest: float = 0
+    total: float = 0
 
     @classmethod
     def of(cls, key: str, where: str, matrix: Any) -> "Candidate":
         if matrix.dtype.kind not in "biuf":
-            return cls(key, where, matrix, "values that are not numbers", False, 0)
-        whole, largest = True, 0.0
+            return cls(key, where, matrix, "values that are not numbers")
+        fraction, largest, total = None, 0.0, 0.0
         for values in _blocks_of_values(matrix):
             if not np.isfinite(values).all():
-                return cls(key, where, matrix, "missing or infinite values", False, 0)
+                return cls(key, where, matrix, "missing or infinite values")
             if values.min() < 0:
-                return cls(key, where, matrix, "negative values", False, 0)
-            whole = whole and bool((values == np.rint(values)).all())
+                return cls(key, where, matrix, f"negative values, such as {values.min():g}")
+            if fraction is None and len(fractions := values[values != np.rint(values)]):
+                fraction = float(fractions[0])
             largest = max(largest, float(values.max()))
-        return cls(key, where, matrix, None, whole, largest)
+            total += float(values.sum(dtype=np.float64))
+        return cls(key, where, matrix, None, fraction, largest, total)
+
+    @property
+    def whole(self) -> bool:
+        return self.fault is None and self.fraction is None
 
     @property
     def objection(self) -> str:
-        found = self.fault or ("only zeros" if self.whole else "values that are not whole numbers")
-        return f"{self.where} has {found}"
+        if self.whole:
+            return f"{self.where} has only zeros"
+        return f"{self.where} has {self.fault or f'fractions, such as {self.fraction:g}'}"
 
 
 def is_simulated(adata: AnnData) -> bool:
@@ -69,7 +77,8 @@ def find_counts(adata: AnnData, choice: str | None, name_of_x: str) -> tuple[Can
         if candidates and all(found.whole for found in candidates):
             return candidates[0], []
         objections = "; ".join(found.objection for found in candidates) or "there is no matrix"
-        advice = "" if all(c.fault for c in candidates) else "; set `counts` to use one as it is"
+        fractional = [found.key for found in candidates if found.fraction is not None]
+        advice = f"; if those are counts, set `counts` to {fractional[0]}" if fractional else ""
         raise InputError(f"no raw counts: {objections}{advice}")
 
     best, *others = sorted(usable, key=_rank)
@@ -78,7 +87,11 @@ def find_counts(adata: AnnData, choice: str | None, name_of_x: str) -> tuple[Can
             raise InputError(
                 f"both {best.where} and {other.where} could be the counts; set `counts` to one"
             )
-    return best, [f"{other.where} could be counts too; `counts` chooses" for other in others]
+    return best, [
+        f"{other.where} could be the counts too; set `counts` to {other.key} to use it"
+        for other in others
+        if other.total != best.total
+    ]
 
 
 def to_canonical(matrix: Any) -> sparse.csr_matrix:
@@ -121,7 +134,7 @@ def _chosen(
         raise InputError(unknown("counts matrix", choice, places))
     found = Candidate.of(choice, *places[choice])
     if found.fault:
-        raise InputError(f"{found.objection}, so it is not counts")
+        raise InputError(f"not counts: {found.objection}")
     return found, [] if found.whole else [f"{found.objection}; methods will treat them as counts"]
 
 

@@ -34,7 +34,9 @@ def read_image(
                 f"{outside:,} of {count(len(positions), 'spot')} fall outside its {width} × "
                 f"{height} pixels at {scale:g} pixels per unit; set `image_scale`"
             )
-    remarks = [f"{count(outside, 'spot')} outside the image"] if outside else []
+    remarks = [f"image from {path.name}, at {scale:g} pixels per unit of the coordinates"]
+    if outside:
+        remarks.append(f"{count(outside, 'spot')} outside the image")
     return {"pixels": pixels, "pixels_per_unit": scale}, remarks
 
 

@@ -26,17 +26,25 @@ def field_keys(table: pd.DataFrame) -> pd.Index:
 
 def shared_keys(obs: pd.DataFrame, table: pd.DataFrame) -> tuple[pd.Index, pd.Index, list[str]]:
     """Keys of the spots, keys of the table's rows, and the table's columns that hold them."""
-    pair = [find_column(table, name) for name in ("fov", "cell_ID")]
-    if all(pair) and find_column(obs, "fov") and find_column(obs, "cell_ID"):
-        return field_keys(obs), field_keys(table), [name for name in pair if name]
-    # An id column on both sides comes before the index, which may be mere row numbers.
-    for name in BARCODE_COLUMNS:
-        if (theirs := find_column(table, name)) and (ours := find_column(obs, name)):
-            spots, rows = pd.Index(as_text(obs[ours])), pd.Index(as_text(table[theirs]))
-            if spots.is_unique and rows.isin(spots).any():
-                return spots, rows, [theirs]
+    ours, theirs = _id_columns(obs), _id_columns(table)
+    field = find_column(table, "fov")
+    for name, rows in theirs.items():
+        numbered = rows.str.isdigit().all()
+        if field and numbered and plain(name) == "cellid" and {"fov", "cell_ID"} <= set(obs):
+            return field_keys(obs), field_keys(table), [field, name]
+        # An id column of obs comes before its index, which may be mere row numbers. Numbers match
+        # any other numbers, so for them the columns' names must agree too.
+        for our_name, spots in ours.items():
+            comparable = not numbered or plain(our_name) == plain(name)
+            if comparable and spots.is_unique and rows.isin(spots).any():
+                return spots, rows, [name]
     key = barcode_column(table, obs.index)
     return obs.index, pd.Index(as_text(table[key])), [key]
+
+
+def _id_columns(table: pd.DataFrame) -> dict[str, pd.Index]:
+    names = [name for name in table.columns if plain(name) in BARCODE_COLUMNS]
+    return {name: pd.Index(as_text(table[name])) for name in names}
 
 
 def barcode_column(table: pd.DataFrame, names: pd.Index) -> str:
@@ -85,7 +93,8 @@ def rows_of(spots: pd.Index, keys: pd.Index, table: pd.DataFrame) -> NDArray[np.
         exact_repeat = table.assign(_key=keys.to_numpy()).duplicated().to_numpy()
         if len(conflicts := keys[~first & ~exact_repeat & keys.isin(spots)]):
             raise InputError(f"{conflicts[0]!r} has several rows that disagree; keep one")
-    return np.append(np.flatnonzero(first), -1)[keys[first].get_indexer(spots)]
+    found = np.asarray(keys[first].get_indexer(spots), dtype=np.intp)
+    return np.append(np.flatnonzero(first), -1)[found]
 
 
 def rows_of_all(spots: pd.Index, keys: pd.Index, table: pd.DataFrame) -> NDArray[np.intp]:

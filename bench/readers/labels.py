@@ -1,6 +1,7 @@
 """True labels and slides, from a column or from a separate table."""
 
 from pathlib import Path
+from unicodedata import normalize
 
 import numpy as np
 import pandas as pd
@@ -30,7 +31,10 @@ def obs_column(obs: pd.DataFrame, name: str, kind: str) -> pd.Series:
 
 def as_classes(values: pd.Series) -> pd.Categorical:
     """Text categories, all in use, with NaN for every way of writing "no label"."""
-    text = pd.Categorical(as_text(values))
+    # A no-break space, or an accent typed on a Mac, makes a second class that looks the same.
+    typed = as_text(values)
+    tidy = {name: normalize("NFC", " ".join(name.split())) for name in typed.unique()}
+    text = pd.Categorical(typed.map(tidy))
     return text.remove_categories([name for name in text.categories if name.lower() in MISSING])
 
 
@@ -74,7 +78,7 @@ def labels_from_table(
         rows = rows_of(spots, keys, values.to_frame())
         if (rows < 0).all():
             raise InputError(f"none of its rows is a spot: {keys[0]!r} is not like {spots[0]!r}")
-    remarks = []
+    remarks = [f"labels from {path.name} ({others[0]}), joined on {' and '.join(key_columns)}"]
     if absent := int((rows < 0).sum()):
         remarks.append(f"{path.name} has no row for {count(absent, 'spot')}")
     if len(strangers := keys[~keys.isin(spots)]):
@@ -116,5 +120,16 @@ def label_candidates(obs: pd.DataFrame) -> dict[str, int]:
 
 
 def _is_measurement(name: str) -> bool:
-    words = ("count", "array_", "area", "width", "height", "_px", "mean.", "max.", "n_genes")
-    return any(word in name.lower() for word in words)
+    words = (
+        "count",
+        "array_",
+        "area",
+        "width",
+        "height",
+        "_px",
+        "pxl_",
+        "mean.",
+        "max.",
+        "n_genes",
+    )
+    return name.lower() in ("x", "y", "z") or any(word in name.lower() for word in words)

@@ -47,6 +47,8 @@ def _cause(error: Exception) -> str:
         return "too large for this machine's memory"
     if isinstance(error, PermissionError):
         return "no permission to read it"
+    if isinstance(error, IsADirectoryError):
+        return "a folder, where a file is needed"
     return f"truncated, damaged or not in the format that its name says ({detail})"
 
 

@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 from pyarrow import compute, csv
 
 from ..errors import InputError, unknown
-from .problems import reading
+from .problems import count, reading
 from .text import Layout, find_layout, is_blank, plain
 
 UNNAMED = "unnamed"
@@ -84,8 +84,8 @@ def _read_cells(path: Path, layout: Layout, *, skip: int) -> pa.Table:
     if ragged:
         row = ragged[0]
         raise InputError(
-            f"the row {row.text[:60]!r} has {row.actual_columns} cells where the header has "
-            f"{row.expected_columns}; the file may be truncated, or a value may need quotes"
+            f"the row {row.text[:60]!r} has {count(row.actual_columns, 'cell')} where the header "
+            f"has {row.expected_columns}; the file may be truncated, or a value may need quotes"
         )
     columns = [compute.utf8_trim(values, ' \t\xa0"') for values in table.columns]
     filled = np.any([compute.not_equal(values, "").to_numpy() for values in columns], axis=0)

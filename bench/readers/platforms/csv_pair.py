@@ -28,6 +28,11 @@ def read_csv_pair(source: Source, options: ReadOptions) -> Loaded:
         key = barcode_column(table.drop(columns=axes), rows.append(columns))
         barcodes = pd.Index(as_text(table.pop(key)))
 
+    if ids.columns[-1] and ids.columns[-1] in barcodes:
+        raise InputError(
+            f"it has no header: its first line starts with the spot {ids.columns[-1]!r}"
+        )
+
     # The spots are whichever side the coordinates name.
     transposed = barcodes.isin(columns).sum() > barcodes.isin(rows).sum()
     spots, genes = (columns, rows) if transposed else (rows, columns)

@@ -22,7 +22,8 @@ def place(
         rows = rows_of_all(adata.obs_names, keys, table)
         spots = table.iloc[rows].set_axis(adata.obs_names)
         adata.obsm["spatial"] = from_columns(spots, axes)
-    adata.obs = as_annotations(spots.drop(columns=list(axes)))
+    numbers = dict(zip(axes, adata.obsm["spatial"].T, strict=True))
+    adata.obs = as_annotations(spots.assign(**numbers))
     loaded = Loaded(adata, source.matrix.name, f"{source.spots.name} ({', '.join(axes)})")
     # A matrix cut short at the end of a line shows only here.
     if (unused := len(table) - adata.n_obs) > 0:

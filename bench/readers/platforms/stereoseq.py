@@ -99,6 +99,7 @@ def _blocks(
         sep=layout.separator,
         skiprows=len(layout.preamble) + 1,
         names=layout.header,
+        index_col=False,
         dtype=text,
         keep_default_na=False,  # "nan" is a gene of the fruit fly.
         na_values=[""],

@@ -54,7 +54,7 @@ def _from_folder(folder: Path) -> AnnData:
         if shape != (len(features), len(barcodes)):
             raise InputError(
                 f"it is {shape[0]:,} × {shape[1]:,}, but the folder lists "
-                f"{len(features):,} features and {len(barcodes):,} barcodes"
+                f"{len(features):,} features and {len(barcodes):,} barcodes; one may be truncated"
             )
         entries = io.mmread(path)
     entries.data = entries.data.astype(np.float32)

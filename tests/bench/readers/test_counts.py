@@ -1,0 +1,179 @@
+import anndata
+import h5py
+import numpy as np
+import pandas as pd
+import pytest
+from scipy import sparse
+
+
+@pytest.mark.parametrize("dtype", [np.float32, np.float64, np.int64, np.uint8])
+@pytest.mark.parametrize("form", [np.asarray, sparse.csr_matrix, sparse.csc_matrix])
+def test_storage_does_not_matter(tiny, h5ad, read, form, dtype):
+    tiny.check(read(h5ad(X=form(tiny.counts.astype(dtype)))))
+
+
+def test_unsorted_and_split_entries_and_stored_zeros_are_tidied(tiny, h5ad, read):
+    rest = sparse.csr_matrix(tiny.counts[1:])
+    data, indices = [1, 100, 0, 20, 3, *rest.data], [3, 2, 0, 2, 1, *rest.indices]
+    tiny.check(read(h5ad(X=sparse.csr_matrix((data, indices, [0, *rest.indptr + 5])))))
+
+
+def test_zarr_reads_like_h5ad(tiny, tmp_path, read, recwarn):
+    tiny.anndata().write_zarr(tmp_path / "section.zarr")
+    recwarn.clear()
+    section = read(tmp_path / "section.zarr", label="domain")
+    tiny.check(section)
+    assert section.summary["platform"] == "AnnData zarr"
+    assert not recwarn.list
+
+
+def test_counts_are_found_by_value_and_not_by_name(tiny, h5ad, read):
+    logs = np.log1p(tiny.counts)
+    layers = {"counts": logs, "norm": tiny.counts.astype(float), "empty": 0 * logs}
+    section = read(h5ad(X=logs - logs.mean(axis=0), layers=layers))
+    tiny.check(section)
+    assert "counts from layers['norm']" in section.notes
+
+
+def test_counts_in_raw_keep_the_genes_that_x_lost(tiny, h5ad, read):
+    adata = tiny.anndata()
+    adata.raw = adata
+    adata = adata[:, ["Mbp", "Gad1"]].copy()
+    adata.X = np.log1p(adata.X.toarray())
+    section = read(h5ad(adata))
+    tiny.check(section)
+    assert tuple(section.adata.var_names) == tiny.genes
+    assert section.summary["counts_from"] == "raw.X"
+
+
+def test_a_binarised_x_loses_to_counts(tiny, h5ad, read):
+    tiny.check(read(h5ad(X=(tiny.counts > 0).astype(int), layers={"umi": tiny.counts})))
+
+
+def test_another_matrix_of_counts_is_mentioned_and_can_be_chosen(tiny, h5ad, read):
+    path = h5ad(X=2 * tiny.counts, layers={"counts": tiny.counts, "copy": 2 * tiny.counts})
+    (remark,) = read(path).summary["remarks"]
+    assert remark.startswith("layers['counts'] could be the counts too")
+    tiny.check(read(path, counts="counts"))
+
+
+def test_layers_with_equal_claims_are_not_guessed_between(tiny, h5ad, refusal):
+    layers = {"spliced": tiny.counts, "unspliced": tiny.counts // 2}
+    message = refusal(h5ad(X=np.log1p(tiny.counts), layers=layers))
+    assert "both layers['spliced'] and layers['unspliced']" in message
+
+
+def test_fractions_are_refused_unless_named(tiny, h5ad, read, refusal):
+    path = h5ad(X=tiny.counts / 2)
+    assert "no raw counts: X has fractions, such as 1.5" in refusal(path)
+    section = read(path, counts="X")
+    assert section.summary["total_counts"] == 90
+    assert any("fractions" in note for note in section.notes)
+
+
+@pytest.mark.parametrize("counts", [None, "X"])
+@pytest.mark.parametrize(("value", "cause"), [(-1, "negative"), (np.nan, "missing or infinite")])
+def test_one_impossible_value_is_refused(tiny, h5ad, refusal, value, cause, counts):
+    matrix = tiny.counts.astype(float)
+    matrix[-1, -1] = value
+    path = h5ad(X=sparse.csr_matrix(matrix))
+    message = refusal(path, counts=counts)
+    assert message.startswith(str(path))
+    assert f"X has {cause} values" in message
+
+
+def test_a_misspelt_layer_gets_the_nearest_name(tiny, h5ad, refusal):
+    assert "did you mean 'counts'" in refusal(h5ad(layers={"counts": tiny.counts}), counts="cuonts")
+
+
+def test_indices_out_of_range_are_refused(h5ad, refusal):
+    path = h5ad()
+    with h5py.File(path, "r+") as file:
+        file["X/indices"][0] = 10**6
+    assert "damaged" in refusal(path)
+
+
+def test_controls_are_not_genes_but_genes_that_look_like_them_are(tiny, h5ad, read):
+    genes = ["NEGR1", "BLNK", "blanks", "Negative-regulator"]
+    controls = ["NegPrb3", "Negative10", "SystemControl7", "FalseCode1", "Blank-12", "BLANK_0006"]
+    controls += ["NegControlProbe_00042", "NegControlCodeword_0500", "UnassignedCodeword_0001"]
+    matrix = np.hstack([np.ones((5, len(controls)), int), tiny.counts])
+    var = pd.DataFrame({"feature_type": "protein_coding"}, index=controls + genes)
+    section = read(h5ad(X=matrix, var=var))
+    tiny.check(section)
+    assert list(section.adata.var_names) == genes
+    assert "dropped 1 NegPrb feature" in section.notes
+
+
+@pytest.mark.filterwarnings("ignore:.* names are not unique")
+def test_repeated_names_stay_apart(tiny, h5ad, read):
+    adata = tiny.anndata()
+    adata.obs_names = ["a", "a", "a-1", "b", "a"]
+    adata.var_names = ["g", "h", "g", "g"]
+    section = read(h5ad(adata), label="domain")
+    tiny.check(section)
+    assert section.adata.obs_names.is_unique
+    assert section.adata.var_names.is_unique
+    assert tuple(section.adata.obs["domain"]) == tiny.domains
+    whole = section.with_outputs("m", expression=tiny.counts + 0.5)
+    assert list(whole.var_names) == ["g", "h", "g", "g"]
+    np.testing.assert_array_equal(whole.layers["m"], tiny.counts + 0.5)
+
+
+def test_nothing_but_the_named_label_reaches_a_method(tiny, h5ad, read):
+    adata = tiny.anndata(layers={"truth": tiny.counts}, uns={"secret": 1})
+    adata.obsm["X_pca"] = tiny.xy
+    clean = read(h5ad(adata)).adata
+    assert list(clean.obs.columns) == []
+    assert list(clean.obsm) == ["spatial"]
+    assert "truth" not in clean.layers
+    assert dict(clean.uns) == {"truths": [], "library_size": True}
+
+
+class TestSimulation:
+    @pytest.fixture
+    def simulated(self, tiny):
+        adata = tiny.anndata(
+            X=tiny.counts + 0.25,
+            obs=tiny.obs(marked=[True, False, True, False, False], kind=list("abbab")),
+            layers={"truth": tiny.counts, "means": 2 * tiny.counts},
+            uns={
+                "simulation": {"simulator": "genes"},
+                "truths": ["kind", "domain"],
+                "library_size": False,
+                "image": {"pixels": np.full((2, 3, 3), 7, np.uint8), "pixels_per_unit": 0.01},
+            },
+        )
+        adata.var["spatial"] = [True, True, False, False]
+        return adata
+
+    def test_is_taken_as_it_is(self, tiny, simulated, h5ad, read):
+        adata = read(h5ad(simulated)).adata
+        np.testing.assert_array_equal(adata.X.toarray(), tiny.counts + 0.25)
+        np.testing.assert_array_equal(adata.layers["truth"], tiny.counts)
+        np.testing.assert_array_equal(adata.layers["means"], 2 * tiny.counts)
+        assert list(adata.var["spatial"]) == [True, True, False, False]
+        assert list(adata.obs["marked"]) == [True, False, True, False, False]
+        assert list(adata.obs["kind"]) == list("abbab")
+        assert adata.uns["truths"] == ["kind", "domain"]
+        assert adata.uns["library_size"] is False
+        assert adata.uns["image"]["pixels"].shape == (2, 3, 3)
+
+    def test_a_named_label_replaces_its_truths(self, simulated, h5ad, read):
+        assert read(h5ad(simulated), label="domain").adata.uns["truths"] == ["domain"]
+
+    def test_its_truth_is_never_the_counts(self, simulated, h5ad, refusal):
+        assert "simulation's truth" in refusal(h5ad(simulated), counts="truth")
+        simulated.uns["log1p"] = {"base": 2}
+        assert "no raw counts" in refusal(h5ad(simulated))
+
+
+def test_real_sections_keep_their_counts_and_classes(real_data, read):
+    paths = sorted((real_data / "sections").glob("*.h5ad"))
+    assert paths
+    for path in paths:
+        original = anndata.read_h5ad(path)
+        label = original.uns["label_key"]
+        adata = read(path, label=label).adata
+        assert (adata.X != original.X).nnz == 0
+        assert set(adata.obs[label].dropna()) == set(original.obs[label].dropna())
