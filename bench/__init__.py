@@ -1,1 +1,43 @@
-"""Studies, datasets, workers, scores and reports."""
+"""Studies, datasets, workers, scores and reports. Each name here is imported on first use."""
+
+from __future__ import annotations
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from .applying import apply_method as apply_method
+    from .errors import InputError as InputError
+    from .readers import ReadOptions as ReadOptions
+    from .readers import read_section as read_section
+    from .reporting import make_report as make_report
+    from .results.tables import Results as Results
+    from .results.tables import load_results as load_results
+    from .running import run_study as run_study
+    from .simulating import write_simulation as write_simulation
+    from .study.plan import plan_study as plan_study
+    from .verifying import verify_method as verify_method
+
+_MODULES = {
+    "InputError": "errors",
+    "ReadOptions": "readers",
+    "Results": "results.tables",
+    "apply_method": "applying",
+    "load_results": "results.tables",
+    "make_report": "reporting",
+    "plan_study": "study.plan",
+    "read_section": "readers",
+    "run_study": "running",
+    "verify_method": "verifying",
+    "write_simulation": "simulating",
+}
+
+
+def __getattr__(name: str) -> Any:
+    if name not in _MODULES:
+        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+    return getattr(import_module(f".{_MODULES[name]}", __name__), name)
+
+
+def __dir__() -> list[str]:
+    return sorted(_MODULES)

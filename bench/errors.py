@@ -1,4 +1,6 @@
-"""The error for input that a user can fix, and the wording shared by its messages."""
+"""The harness's exceptions, and the wording shared by their messages."""
+
+from __future__ import annotations
 
 from collections.abc import Iterable
 from difflib import get_close_matches
@@ -6,6 +8,10 @@ from difflib import get_close_matches
 
 class InputError(ValueError):
     """Unusable arguments or input. The command line prints it as one line and exits 2."""
+
+
+class Cancelled(Exception):
+    """The harness is stopping."""
 
 
 def unknown(kind: str, name: str, valid: Iterable[str]) -> str:

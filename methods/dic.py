@@ -1,8 +1,4 @@
-"""Divide, iterate, conquer (Gong et al. 2025): train any graph model patch by patch.
-
-Where we differ from the authors' code: every spot is in exactly one patch, and the second axis is
-cut within each strip of the first, so patches are equally large whatever the tissue's shape.
-"""
+"""Divide, iterate, conquer (Gong et al. 2025): train any graph model patch by patch."""
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
@@ -11,10 +7,11 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from .graphs import Edges, Space, unit_free
+from .graphs import Edges, Space
 from .nn.graph import Graph
+from .patches import divide
 from .preprocess import Array
-from .progress import stage, track
+from .progress import note, stage, track
 
 BLOCK_SPOTS = 4096
 
@@ -57,6 +54,7 @@ def fit_embed(
     `edges_among(features, space)` builds the graph of a patch, or of the whole slice.
     """
     patches = divide(space, patch_size) if dic else []
+    note(patches=max(1, len(patches)), patch_size=patch_size if dic else None)
     with stage("graphs"):
         whole = edges_among(features, space)
         graphs: list[tuple[Array | slice, Graph]] = (
@@ -69,18 +67,6 @@ def fit_embed(
     del graphs
     with stage("infer"):
         return conquer(model, features, whole, device=device)
-
-
-def divide(space: Space, patch_size: int) -> list[Array]:
-    """Cut each slide of n spots into m × m equal patches, m = round(sqrt(n / patch_size))."""
-    patches = []
-    for rows in space.rows_by_slide():
-        cuts = max(1, round(np.sqrt(len(rows) / patch_size)))
-        x, y = unit_free(space.coordinates[rows]).T[:2]
-        for strip in np.array_split(np.lexsort((y, x)), cuts):
-            for tile in np.array_split(strip[np.lexsort((x[strip], y[strip]))], cuts):
-                patches.append(np.sort(rows[tile]))
-    return [rows for rows in patches if len(rows)]
 
 
 def iterate(

@@ -8,6 +8,7 @@ from tissuebench.methods import dic
 from tissuebench.methods.graphs import Edges, Space, spatial_graph
 from tissuebench.methods.nn.graph import Graph
 from tissuebench.methods.nn.hergast import Hergast, relational_edges
+from tissuebench.methods.patches import divide
 
 
 def shaped(shape, spots, rng):
@@ -23,7 +24,7 @@ def shaped(shape, spots, rng):
 @given(st.sampled_from(["square", "ring", "diagonal", "lattice"]), st.integers(1, 3000))
 def test_patches_hold_each_spot_once_and_are_even(shape, spots):
     space = Space(shaped(shape, spots, np.random.default_rng(spots)), np.zeros(spots))
-    patches = dic.divide(space, patch_size=100)
+    patches = divide(space, patch_size=100)
     sizes = [len(rows) for rows in patches]
     assert sorted(np.concatenate(patches)) == list(range(spots))
     assert len(patches) == max(1, round((spots / 100) ** 0.5)) ** 2
@@ -33,7 +34,7 @@ def test_patches_hold_each_spot_once_and_are_even(shape, spots):
 def test_patches_of_a_grid_are_its_quadrants_and_keep_to_one_slide():
     grid = np.indices((10, 10)).reshape(2, -1).T.astype(float)
     space = Space(np.vstack([grid, grid]), np.repeat([0, 1], 100))
-    patches = dic.divide(space, patch_size=25)
+    patches = divide(space, patch_size=25)
     assert len(patches) == 8
     for rows in patches:
         assert np.ptp(space.coordinates[rows], axis=0).tolist() == [4, 4]

@@ -1,0 +1,103 @@
+"""Running one method on a user's own section, and storing its output beside the data."""
+
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from rich.progress import Progress
+
+from ..methods import Method, NotApplicable, Unavailable
+from ..methods.progress import listening
+from .errors import InputError
+from .execution.display import progress_bars
+from .execution.gpu import require_device
+from .execution.prepare import without_truth
+from .h5ad import require_free_output, write_h5ad
+from .readers import ReadOptions, read_section, source_files
+from .study.datasets import require_something_to_run_on
+from .study.methods import resolve_single
+from .study.plan import output_for
+from .study.specs import Device, Task
+from .worker.loading import import_needs, load_method
+from .worker.outputs import conform
+from .worker.steps import seed_globals
+
+
+def apply_method(
+    method: str | Method,
+    path: str | Path,
+    out: str | Path | None = None,
+    *,
+    task: Task | None = None,
+    seed: int = 0,
+    device: Device = "cpu",
+    n_clusters: int | None = None,
+    settings: Mapping[str, Any] | None = None,
+    options: ReadOptions | None = None,
+    overwrite: bool = False,
+) -> Any:
+    """Return, and write to `out`, the whole input plus `obsm[name]`, `obs[name]` or `layers[name]`.
+
+    The method runs in this process. Without `task`, it gives its first kind of output.
+    """
+    path, options = Path(path).expanduser(), options or ReadOptions()
+    if not 0 <= seed < 2**32:
+        raise InputError(f"the seed must be from 0 to {2**32 - 1}, not {seed}")
+    spec = resolve_single(method, settings or {})
+    output = output_for(spec, task) if task else spec.outputs[0]
+    if output is None:
+        raise InputError(f"{spec.label} cannot do {task}")
+    if out is not None:
+        require_free_output(Path(out), inputs=source_files(path, options), overwrite=overwrite)
+    require_device(device)
+    declared = load_method(str(spec.reference), Path(spec.base))
+    name = declared.name if ":" in spec.name else spec.name
+
+    section = read_section(path, options)
+    require_something_to_run_on(section)
+    section.check_free(name)
+    n_clusters = n_clusters or next(iter(section.summary["labels"].values()), None)
+    wanted = declared.parameters.get("n_clusters")
+    if wanted and wanted.default is wanted.empty and not n_clusters:
+        raise InputError(f"{name} needs the number of clusters: give --n-clusters or --label")
+    adata = without_truth(section.adata, np.arange(section.adata.n_obs))
+    spots, genes = adata.obs_names.copy(), adata.var_names.copy()
+
+    with progress_bars() as bars, listening(_Bar(bars, name)):
+        bars.console.print("; ".join(section.notes), markup=False, highlight=False, soft_wrap=True)
+        try:
+            import_needs(declared)
+            seed_globals(seed)
+            given = declared.run(
+                adata,
+                output=output,
+                seed=seed,
+                device=device,
+                n_clusters=n_clusters,
+                **spec.settings,
+            )
+        except (NotApplicable, Unavailable) as reason:
+            raise InputError(f"{name}: {reason}") from None
+    outputs = {kind: conform(v, kind, spots=spots, genes=genes) for kind, v in given.items()}
+    result = section.with_outputs(name, **outputs)
+    if out is not None:
+        write_h5ad(result, Path(out))
+    return result
+
+
+class _Bar:
+    def __init__(self, bars: Progress, name: str) -> None:
+        self._bars, self._name, self._task = bars, name, bars.add_task(name, total=1)
+
+    def enter(self, stage: str) -> None:
+        self._bars.update(self._task, description=f"{self._name}: {stage}", completed=0)
+
+    def leave(self) -> None:
+        self._bars.update(self._task, description=self._name, completed=0)
+
+    def advance(self, done: int, total: int) -> None:
+        self._bars.update(self._task, completed=done / total)
+
+    def note(self, values: dict[str, object]) -> None:
+        pass

@@ -1,0 +1,58 @@
+"""`tissuebench apply`."""
+
+from pathlib import Path
+
+from ..study.specs import Device, Task
+from .options import Assignments, Reading, parse_assignments
+
+
+def apply(
+    method: str,
+    path: Path,
+    /,
+    *,
+    out: Path,
+    seed: int = 0,
+    assignments: Assignments = (),
+    task: Task | None = None,
+    n_clusters: int | None = None,
+    device: Device = "cpu",
+    overwrite: bool = False,
+    options: Reading = None,
+) -> None:
+    """Run one method on a section, and save the section with the method's output added.
+
+    Parameters
+    ----------
+    method
+        A name from `tissuebench list methods`, or file.py:function.
+    path
+        An h5ad, a vendor's folder or another supported form. It is never changed.
+    out
+        The h5ad to write.
+    seed
+        The method's seed.
+    task
+        For a method with several outputs: clustering gives obsm or obs, imputation a layer.
+    n_clusters
+        For a method that labels spots itself.
+    device
+        Where a method that can use a GPU runs.
+    overwrite
+        Replace an existing output file.
+    """
+    from ..applying import apply_method
+
+    apply_method(
+        method,
+        path,
+        out,
+        task=task,
+        seed=seed,
+        device=device,
+        n_clusters=n_clusters,
+        settings=parse_assignments(assignments),
+        options=options,
+        overwrite=overwrite,
+    )
+    print(out)

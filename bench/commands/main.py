@@ -1,0 +1,51 @@
+"""The `tissuebench` command: its subcommands and its exit status."""
+
+import errno
+import sys
+from collections.abc import Sequence
+from importlib.metadata import version
+
+from cyclopts import App, CycloptsError, Parameter
+
+from ...simulators import SimulationError
+from ..errors import InputError
+from . import reference
+from .apply import apply
+from .inspect import inspect
+from .listing import listing
+from .report import report
+from .run import run
+from .simulate import simulate
+from .verify import verify
+
+FAILED, UNUSABLE, INTERRUPTED = 1, 2, 130
+
+app = App(
+    name="tissuebench",
+    help="Benchmark spatial transcriptomics methods on simulated and real tissue.",
+    version=lambda: version("tissuebench"),
+    default_parameter=Parameter(negative=()),
+    result_action="return_value",
+    suppress_keyboard_interrupt=False,
+)
+for command in (run, report, apply, simulate, inspect, verify, reference.app):
+    app.command(command)
+app.command(listing, name="list")
+
+
+def main(arguments: Sequence[str] | None = None) -> int:
+    try:
+        return int(app(arguments, exit_on_error=False, print_error=False) or 0)
+    except (CycloptsError, InputError, SimulationError) as error:
+        return _complain(str(error), UNUSABLE)
+    except OSError as error:
+        if error.errno in (errno.ENOSPC, errno.EDQUOT):
+            return _complain("the disk is full; what was finished is kept, so run again", FAILED)
+        return _complain(str(error), UNUSABLE)
+    except KeyboardInterrupt:
+        return _complain("interrupted", INTERRUPTED)
+
+
+def _complain(message: str, status: int) -> int:
+    print(f"tissuebench: {' '.join(message.split())}", file=sys.stderr)
+    return status

@@ -1,0 +1,32 @@
+"""Options that several commands share."""
+
+import tomllib
+from collections.abc import Sequence
+from typing import Annotated, Any
+
+from cyclopts import Parameter
+
+from ..errors import InputError
+from ..readers import ReadOptions
+
+Assignments = Annotated[
+    tuple[str, ...], Parameter(name="--set", help="A setting as KEY=VALUE; may be repeated.")
+]
+Reading = Annotated[ReadOptions | None, Parameter(name="*", group="Reading the section")]
+
+
+def parse_assignments(assignments: Sequence[str]) -> dict[str, Any]:
+    """Values are read as in a study file, except that text needs no quotes."""
+    settings = {}
+    for assignment in assignments:
+        key, equals, text = (part.strip() for part in assignment.partition("="))
+        if not (key and equals):
+            raise InputError(f"--set takes KEY=VALUE, not {assignment!r}")
+        if key in settings:
+            raise InputError(f"--set gives {key} twice")
+        try:
+            switch = text.lower() in ("true", "false")
+            settings[key] = tomllib.loads(f"value = {text.lower() if switch else text}")["value"]
+        except tomllib.TOMLDecodeError:
+            settings[key] = text
+    return settings

@@ -1,0 +1,1 @@
+"""Running planned runs in child processes, measured and within limits."""

@@ -1,0 +1,70 @@
+"""Progress bars, and a line for each finished run."""
+
+from typing import Self
+
+from rich.console import Console
+from rich.progress import BarColumn, Progress, TaskID, TextColumn, TimeElapsedColumn
+from rich.text import Text
+
+from ..results.folder import Folder
+from ..results.tables import with_final_status
+from ..study.specs import Run
+from ..study.units import format_size
+from .meter import MIB
+
+
+def progress_bars(*, quiet: bool = False) -> Progress:
+    console = Console(stderr=True, quiet=quiet)
+    return Progress(
+        BarColumn(20),
+        TimeElapsedColumn(),
+        TextColumn("{task.description}", markup=False),
+        console=console,
+        transient=True,
+        disable=quiet or not (console.is_terminal or console.is_jupyter),
+    )
+
+
+class Display:
+    def __init__(self, folder: Folder, total: int, *, quiet: bool = False) -> None:
+        self._folder, self._total = folder, total
+        self._done = self._reused = 0
+        self._bars = progress_bars(quiet=quiet)
+        self._overall = self._bars.add_task(f"0 of {total} runs", total=total)
+        self._current: dict[str, TaskID] = {}
+
+    def __enter__(self) -> Self:
+        self._bars.__enter__()
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self._bars.__exit__(None, None, None)
+        if self._reused:
+            self.say(f"{self._reused} of {self._total} runs were already done")
+
+    def say(self, line: str, style: str = "") -> None:
+        self._bars.console.print(Text(line, style), soft_wrap=True)
+
+    def doing(self, run: Run, activity: str | None, share: float | None) -> None:
+        if run.id not in self._current:
+            self._current[run.id] = self._bars.add_task("", total=1)
+        description = activity and f"{run.method.label} on {run.dataset.label}: {activity}"
+        self._bars.update(self._current[run.id], description=description, completed=share or 0)
+
+    def finished(self, run: Run, *, reused: bool) -> None:
+        if run.id in self._current:
+            self._bars.remove_task(self._current.pop(run.id))
+        self._done += 1
+        self._reused += reused
+        count = f"{self._done} of {self._total} runs"
+        self._bars.update(self._overall, completed=self._done, description=count)
+        if reused:
+            return
+        record = with_final_status(run, self._folder.record(run), self._folder.scores(run))
+        line = f"[{self._done}/{self._total}] {run.method.label} on {run.dataset.label}"
+        line += f", replicate {run.replicate}: "
+        if record.status == "ok":
+            memory = format_size((record.cost.peak_rss_mib or 0) * MIB)
+            self.say(f"{line}{record.cost.wall_s:.1f} s, {memory}")
+        else:
+            self.say(f"{line}{record.status}: {record.message}", "yellow")

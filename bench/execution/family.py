@@ -1,0 +1,69 @@
+"""Reading the memory and CPU time of a process and its descendants, from outside."""
+
+from contextlib import suppress
+from pathlib import Path
+
+import psutil
+
+
+class Family:
+    def __init__(self, pid: int) -> None:
+        self._root = psutil.Process(pid)
+        self._descendants: set[psutil.Process] = set()
+        self._proc = Path("/proc", str(pid))
+        self._old_high_water = 0
+
+    @property
+    def pids(self) -> set[int]:
+        return {self._root.pid, *(process.pid for process in self._descendants)}
+
+    def memory(self) -> int:
+        """The most bytes known to have been held since `reset_peak`, as of now."""
+        # Descendants are remembered, because those whose parent has exited are no one's children.
+        self._descendants = {process for process in self._descendants if process.is_running()}
+        resident = 0
+        with suppress(psutil.Error):
+            self._descendants.update(self._root.children(recursive=True))
+            resident = self._root.memory_info().rss
+        high_water = self._high_water()
+        return max(
+            resident,
+            high_water if high_water > self._old_high_water else 0,
+            self._proportional_total() if self._descendants else 0,
+        )
+
+    def reset_peak(self) -> None:
+        with suppress(OSError):
+            (self._proc / "clear_refs").write_text("5")
+        # Where the reset is not allowed, a peak counts only once it passes the old one.
+        self._old_high_water = self._high_water()
+
+    def living_descendants_cpu(self) -> float:
+        """CPU seconds that the root cannot see, since it has not waited for these processes."""
+        total = 0.0
+        for process in self._descendants:
+            with suppress(psutil.Error):
+                total += sum(process.cpu_times()[:4])
+        return total
+
+    def _high_water(self) -> int:
+        with suppress(OSError):
+            for line in (self._proc / "status").read_bytes().splitlines():
+                if line.startswith(b"VmHWM:"):
+                    return int(line.split()[1]) * 1024
+        return 0
+
+    def _proportional_total(self) -> int:
+        """The family's memory, with pages that processes share counted once."""
+        total = 0
+        for process in [self._root, *self._descendants]:
+            with suppress(psutil.Error):
+                if process is self._root or not _borrows_parents_memory(process):
+                    memory = process.memory_full_info()
+                    total += getattr(memory, "pss", memory.rss)
+        return total
+
+
+def _borrows_parents_memory(process: psutil.Process) -> bool:
+    """Between vfork and exec, a child reports its parent's memory as its own."""
+    return process.memory_info()[:2] == psutil.Process(process.ppid()).memory_info()[:2]

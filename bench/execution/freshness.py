@@ -1,0 +1,45 @@
+"""Whether a stored record still stands.
+
+A run's id covers its settings, data and the code known when it was planned. This covers the rest.
+"""
+
+from pathlib import Path
+
+from ..hashing import file_digest
+from ..results.records import LIMIT_STATUSES, RunRecord
+from ..study.specs import Run
+from .meter import MIB
+
+
+def is_stale(run: Run, record: RunRecord, *, jobs: int, retry: bool) -> bool:
+    if record.provisional or (retry and record.status != "ok") or changed_sources(run, record):
+        return True
+    if record.status in LIMIT_STATUSES:
+        # Jobs share out the cores and the default memory limit.
+        return record.limits != run.limits or jobs < (record.jobs or 1)
+    return record.status == "ok" and _passes_limits(run, record)
+
+
+def changed_sources(run: Run, record: RunRecord) -> bool:
+    files = {Path(run.method.base, name): digest for name, digest in record.sources.items()}
+    return any(not file.is_file() or file_digest(file) != digest for file, digest in files.items())
+
+
+def edited_since_planning(run: Run, sources: dict[str, str], planned_at: float) -> str | None:
+    """A file of the method that is no longer what the study's other runs may have used."""
+    for name, digest in sources.items():
+        if name in run.method.sources:
+            if digest != run.method.sources[name]:
+                return name
+        elif Path(run.method.base, name).stat().st_mtime > planned_at:
+            return name
+    return None
+
+
+def _passes_limits(run: Run, record: RunRecord) -> bool:
+    cost, limits = record.cost, run.limits
+    gpu_mib = max(cost.gpu_reserved_mib or 0, cost.gpu_process_mib or 0)
+    used = [cost.wall_s or 0, (cost.peak_rss_mib or 0) * MIB, gpu_mib * MIB]
+    allowed = [limits.time, limits.memory, limits.gpu_memory]
+    tightened = limits != record.limits
+    return tightened and any(a is not None and u > a for u, a in zip(used, allowed, strict=True))

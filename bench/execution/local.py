@@ -1,0 +1,40 @@
+"""Running a study's series on this machine, one per slot at a time."""
+
+from collections.abc import Sequence
+from concurrent.futures import ThreadPoolExecutor, as_completed
+from dataclasses import replace
+from queue import SimpleQueue
+
+from ..results.folder import Folder
+from ..study.specs import Run
+from .machine import Slot
+from .runner import Runner, Watcher
+
+
+def run_locally(
+    folder: Folder,
+    series: Sequence[Sequence[Run]],
+    slots: Sequence[Slot],
+    planned_at: float,
+    watcher: Watcher,
+) -> None:
+    first = Runner(folder, slots[0], planned_at, watcher)
+    idle: SimpleQueue[Runner] = SimpleQueue()
+    for slot in slots:
+        idle.put(replace(first, slot=slot))
+
+    def work(runs: Sequence[Run]) -> None:
+        runner = idle.get()
+        try:
+            runner.run_series(runs)
+        finally:
+            idle.put(runner)
+
+    # The threads only wait on child processes.
+    pool = ThreadPoolExecutor(len(slots))
+    try:
+        for future in as_completed([pool.submit(work, runs) for runs in series]):
+            future.result()
+    finally:
+        first.cancel.set()
+        pool.shutdown(cancel_futures=True)

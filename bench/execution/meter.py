@@ -1,0 +1,101 @@
+"""Turning samples and a worker's stage marks into the cost of a run."""
+
+import time
+from typing import Any
+
+from ..results.records import Cost, Stage
+from ..worker.reporter import UNNAMED_STAGE
+from .family import Family
+from .gpu import gpu_process_memory
+
+MIB = 2**20
+
+
+class Meter:
+    def __init__(self, pid: int, *, gpu: bool) -> None:
+        self._family = Family(pid)
+        self._gpu = gpu
+        self._born = self._marked_at = time.monotonic()
+        self._last_mark = (0.0, 0.0)
+        self._stage_peak = self._largest_child = 0
+        self._baseline: int | None = None
+        self._torch_peaks: tuple[int, int] | None = None
+        self._gpu_process: int | None = None
+        self._stages: dict[str, Stage] = {}
+        self.stage: str | None = None
+        self.phase_began = self._born  # the phases are: before, in and after the method
+        self.peak = 0
+
+    @property
+    def gpu_peak(self) -> int:
+        return max(self._gpu_process or 0, self._torch_peaks[1] if self._torch_peaks else 0)
+
+    def sample(self) -> None:
+        self._saw(self._family.memory())
+        if self._gpu and (used := gpu_process_memory(self._family.pids)) is not None:
+            self._gpu_process = max(used, self._gpu_process or 0)
+
+    def _saw(self, memory: int) -> None:
+        self._stage_peak = max(self._stage_peak, memory)
+        self.peak = max(self.peak, memory)
+
+    def hear(self, message: dict[str, Any]) -> None:
+        self._torch_peaks = message.get("gpu") or self._torch_peaks
+        if message["kind"] == "mark":
+            self._mark(message)
+
+    def _mark(self, mark: dict[str, Any]) -> None:
+        self.sample()
+        # A child that came and went between two samples still left its own peak behind.
+        if mark["largest_child"] > self._largest_child:
+            self._largest_child = mark["largest_child"]
+            self._saw(self._largest_child)
+        wall, cpu = mark["wall"], mark["cpu"] + self._family.living_descendants_cpu()
+        if self.stage is not None:
+            self._close_stage(self.stage, wall - self._last_mark[0], cpu - self._last_mark[1])
+        self._family.reset_peak()
+        self._stage_peak = self._family.memory()
+        self._last_mark, self._marked_at = (wall, cpu), time.monotonic()
+        if self._baseline is None:
+            self._baseline = self._stage_peak
+        if self.stage is None or mark["stage"] is None:
+            self.phase_began = self._marked_at
+        self.stage = mark["stage"]
+
+    def _close_stage(self, name: str, wall: float, cpu: float | None) -> None:
+        before = self._stages.get(name, Stage(name=name, wall_s=0, cpu_s=0, peak_rss_mib=0))
+        self._stages[name] = Stage(
+            name=name,
+            wall_s=before.wall_s + wall,
+            cpu_s=None if cpu is None else (before.cpu_s or 0) + max(cpu, 0),
+            peak_rss_mib=max(before.peak_rss_mib, self._stage_peak / MIB),
+        )
+
+    def finish(self) -> Cost:
+        """The method's cost; if it was stopped, its cost until then."""
+        if self._baseline is None:
+            return Cost()
+        stopped = self.stage is not None
+        if self.stage is not None:
+            self._close_stage(self.stage, time.monotonic() - self._marked_at, None)
+        stages = list(self._stages.values())
+        if len(stages) > 1:
+            rest = self._stages[UNNAMED_STAGE].model_copy(update={"name": "other"})
+            stages = [*(stage for stage in stages if stage.name != UNNAMED_STAGE), rest]
+        wall = sum(stage.wall_s for stage in stages)
+        allocated, reserved = self._torch_peaks or (None, None)
+        return Cost(
+            wall_s=wall,
+            cpu_s=None if stopped else sum(stage.cpu_s or 0 for stage in stages),
+            setup_s=None if stopped else self._marked_at - self._born - wall,
+            peak_rss_mib=max(stage.peak_rss_mib for stage in stages),
+            baseline_rss_mib=self._baseline / MIB,
+            gpu_allocated_mib=_mib(allocated),
+            gpu_reserved_mib=_mib(reserved),
+            gpu_process_mib=_mib(self._gpu_process),
+            stages=stages,
+        )
+
+
+def _mib(size: int | None) -> float | None:
+    return None if size is None else size / MIB

@@ -1,0 +1,1 @@
+"""The results folder: records, and the tables made from them."""

@@ -1,0 +1,113 @@
+"""Where everything lies in a results folder, and who may write there."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+from threading import Event
+from typing import Self, TypeVar
+
+from filelock import FileLock, Timeout
+from pydantic import BaseModel, ValidationError
+
+from ..errors import Cancelled, InputError
+from ..files import PARTIAL_PREFIX, write_text
+from ..study.specs import Run
+from .records import FORMAT, DatasetRecord, Manifest, RunRecord, Scores
+
+Record = TypeVar("Record", bound=BaseModel)
+
+MANIFEST = "study.json"
+DERIVED_FILES = ("runs.csv", "metrics.csv", "stages.csv", "report.html")
+
+
+class _Stamp(BaseModel):
+    tissuebench_format: int
+
+
+@dataclass(frozen=True)
+class Folder:
+    path: Path
+
+    @classmethod
+    def open(cls, path: Path | str) -> Self:
+        """An existing results folder."""
+        path = Path(path).expanduser().absolute()
+        if not path.exists():
+            raise InputError(f"no such folder: {path}")
+        stamp = read_record(path / MANIFEST, _Stamp)
+        if stamp is None:
+            raise InputError(f"{path} is not a TissueBench results folder")
+        if stamp.tissuebench_format > FORMAT:
+            raise InputError(f"{path} was written by a newer TissueBench; upgrade to read it")
+        return cls(path)
+
+    @classmethod
+    def for_writing(cls, path: Path | str) -> Self:
+        """A results folder, or a place that is free to become one. Nothing is created yet."""
+        path = Path(path).expanduser().absolute()
+        if path.is_file():
+            raise InputError(f"{path} is a file; results need a folder")
+        names = [entry.name for entry in path.iterdir()] if path.is_dir() else []
+        if MANIFEST in names:
+            return cls.open(path)
+        if any(not name.startswith((PARTIAL_PREFIX, ".DS_Store", ".gitkeep")) for name in names):
+            raise InputError(f"{path} holds files that are not TissueBench results; choose another")
+        return cls(path)
+
+    def manifest(self) -> Manifest:
+        manifest = read_record(self.path / MANIFEST, Manifest)
+        if manifest is None:
+            raise InputError(f"{self.path / MANIFEST} is damaged; run the study again to mend it")
+        return manifest
+
+    def begin(self, manifest: Manifest) -> None:
+        """Make this the folder's study. Tables of the previous one go; its records stay."""
+        if not (self.path / MANIFEST).exists():
+            write_record(self.path / MANIFEST, manifest)  # first, since it marks the folder as ours
+        with self.lock("tables"):
+            for name in DERIVED_FILES:
+                (self.path / name).unlink(missing_ok=True)
+            write_record(self.path / MANIFEST, manifest)
+
+    def run(self, run: Run) -> Path:
+        return self.path / "runs" / run.id
+
+    def dataset(self, run: Run) -> Path:
+        return self.path / "datasets" / run.dataset_id
+
+    def record(self, run: Run) -> RunRecord | None:
+        return read_record(self.run(run) / "record.json", RunRecord)
+
+    def scores(self, run: Run) -> Scores | None:
+        return read_record(self.run(run) / "scores.json", Scores)
+
+    def dataset_record(self, run: Run) -> DatasetRecord | None:
+        return read_record(self.dataset(run) / "dataset.json", DatasetRecord)
+
+    @contextmanager
+    def lock(self, name: str, cancel: Event | None = None) -> Iterator[None]:
+        """Exclude other threads and processes. The system frees the lock of one that dies."""
+        lock = FileLock(self.path / "locks" / name)
+        while not lock.is_locked:
+            try:
+                lock.acquire(timeout=0.2)
+            except Timeout:
+                if cancel and cancel.is_set():
+                    raise Cancelled from None
+        try:
+            yield
+        finally:
+            lock.release()
+
+
+def read_record(path: Path, model: type[Record]) -> Record | None:
+    """None if it is absent or unreadable, either of which means that the work is not done."""
+    try:
+        return model.model_validate_json(path.read_bytes())
+    except (FileNotFoundError, NotADirectoryError, ValidationError):
+        return None
+
+
+def write_record(path: Path, record: BaseModel) -> None:
+    write_text(path, record.model_dump_json(indent=1) + "\n")

@@ -1,0 +1,168 @@
+"""The three tidy tables, built from a folder's records."""
+
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import pandas as pd
+
+from ..files import write_text
+from ..scoring.groups import score_groups
+from ..study.specs import Run
+from ..study.sweeps import as_text
+from .folder import Folder
+from .records import Cost, Manifest, RunRecord, Scores
+from .stored import load_run
+
+COST_COLUMNS = [name for name in Cost.model_fields if name != "stages"]
+RUN_COLUMNS = [
+    *["run_id", "task", "dataset", "n_spots", "n_genes", "replicate", "method", "implementation"],
+    *["device", "threads", "status", "message", *COST_COLUMNS],
+    *["dataset_name", "method_name", "control", "seed", "data_seed", "data_digest"],
+    *["hardware", "jobs", "cores", "notes"],
+]
+METRIC_COLUMNS = [
+    *["run_id", "dataset", "method", "replicate", "truth", "clusterer", "metric", "value"],
+    *["n_clusters", "resolution"],
+]
+STAGE_COLUMNS = ["run_id", "stage", "wall_s", "cpu_s", "peak_rss_mib"]
+WHOLE_NUMBERS = ["n_spots", "n_genes", "threads", "jobs", "n_clusters"]
+FORMULA_STARTS = ("=", "+", "-", "@", "\t", "\r")
+
+
+@dataclass(frozen=True)
+class Results:
+    """A study's results: a row per planned run, per score and per stage."""
+
+    folder: Folder
+    manifest: Manifest
+    runs: pd.DataFrame
+    metrics: pd.DataFrame
+    stages: pd.DataFrame
+
+    def to_anndata(self, run_id: str) -> Any:
+        """One run's input, truths, prediction and clusters, under the spots' own names."""
+        runs = {run.id: run for run in self.manifest.plan.runs}
+        return load_run(self.folder, runs[run_id])
+
+    def write_tables(self) -> None:
+        for name in ("runs", "metrics", "stages"):
+            write_csv(self.folder.path / f"{name}.csv", getattr(self, name))
+
+
+def load_results(path: Path | str) -> Results:
+    """Build the tables from the records in a results folder, finished or not."""
+    folder = Folder.open(path)
+    manifest = folder.manifest()
+    swept = swept_columns(manifest.plan.runs)
+    other_shards = set(manifest.other_shards)
+    runs, metrics, stages = [], [], []
+    for run in manifest.plan.runs:
+        record, scores = folder.record(run), folder.scores(run)
+        if record is None and run.id in other_shards:
+            continue
+        record = with_final_status(run, record, scores)
+        runs.append(_run_row(run, record) | _swept_values(run, swept))
+        stages += [_stage_row(run, stage.name, stage) for stage in record.cost.stages]
+        if record.status == "ok" and scores and record.data:
+            for group in score_groups(run, record.data):
+                scored = scores.groups[group.key]
+                shared = {
+                    **{column: runs[-1][column] for column in METRIC_COLUMNS[:4]},
+                    **{"truth": group.truth, "clusterer": group.clusterer_label},
+                    **{"n_clusters": scored.n_clusters, "resolution": scored.resolution},
+                }
+                metrics += [
+                    shared | {"metric": m, "value": scored.values[m]} for m in group.metrics
+                ]
+                if scored.clustering:
+                    name = f"cluster: {group.clusterer_label}, {group.truth}"
+                    stages.append(_stage_row(run, name, scored.clustering))
+    return Results(
+        folder,
+        manifest,
+        _table(runs, [*RUN_COLUMNS, *swept.values()], floats=COST_COLUMNS),
+        _table(metrics, METRIC_COLUMNS, floats=["value", "resolution"]),
+        _table(stages, STAGE_COLUMNS, floats=STAGE_COLUMNS[2:]),
+    )
+
+
+def with_final_status(run: Run, record: RunRecord | None, scores: Scores | None) -> RunRecord:
+    """A run is `ok` in the tables only once it has all of its scores."""
+    if record is None:
+        return RunRecord(status="skipped", message="not run yet")
+    if record.status != "ok" or record.data is None:
+        return record
+    if all(group.is_complete(scores) for group in score_groups(run, record.data)):
+        return record
+    if scores and scores.error:
+        return record.model_copy(update={"status": "error", "message": scores.error})
+    return record.model_copy(update={"status": "skipped", "message": "not scored yet"})
+
+
+def swept_columns(runs: list[Run]) -> dict[tuple[str, str], str]:
+    """The column of each ("dataset" or "method", setting), prefixed only where names clash."""
+    keys = {("dataset", key): None for run in runs for key in run.dataset.swept}
+    keys |= {("method", key): None for run in runs for key in run.method.swept}
+    names = [*RUN_COLUMNS, *(key for _, key in keys)]
+    return {(side, key): key if names.count(key) == 1 else f"{side}.{key}" for side, key in keys}
+
+
+def _swept_values(run: Run, columns: dict[tuple[str, str], str]) -> dict[str, Any]:
+    # An entry that does not sweep a setting may still have a value for it.
+    values = {
+        "dataset": run.dataset.settings | run.dataset.corruption | run.dataset.swept,
+        "method": run.method.defaults | run.method.settings,
+    }
+    cells = {column: values[side].get(key) for (side, key), column in columns.items()}
+    return {c: as_text(v) if isinstance(v, list | dict) else v for c, v in cells.items()}
+
+
+def _run_row(run: Run, record: RunRecord) -> dict[str, Any]:
+    return {
+        "run_id": run.id,
+        "task": run.dataset.task,
+        "dataset": run.dataset.label,
+        "n_spots": record.data and record.data.n_spots,
+        "n_genes": record.data and record.data.n_genes,
+        "replicate": run.replicate,
+        "method": run.method.label,
+        "implementation": run.method.implementation,
+        "device": run.device,
+        "threads": record.threads,
+        "status": record.status,
+        "message": record.message,
+        **record.cost.model_dump(exclude={"stages"}),
+        "dataset_name": run.dataset.name,
+        "method_name": run.method.name,
+        "control": run.method.control,
+        "seed": run.seed,
+        "data_seed": run.data_seed,
+        "data_digest": record.data and record.data.digest,
+        "hardware": record.hardware and str(record.hardware),
+        "jobs": record.jobs,
+        "cores": " ".join(map(str, record.cores)),
+        "notes": as_text(record.notes) if record.notes else "",
+    }
+
+
+def _stage_row(run: Run, name: str, stage: Any) -> dict[str, Any]:
+    return {"run_id": run.id, "stage": name, **stage.model_dump(exclude={"name"})}
+
+
+def _table(rows: list[dict[str, Any]], columns: list[str], floats: list[str]) -> pd.DataFrame:
+    types = dict.fromkeys(floats, "float64") | {c: "Int64" for c in WHOLE_NUMBERS if c in columns}
+    return pd.DataFrame(rows, columns=columns).astype(types)
+
+
+def write_csv(path: Path, table: pd.DataFrame) -> None:
+    """Write a table in which no text becomes a formula in a spreadsheet."""
+
+    def as_plain_text(cell: Any) -> Any:
+        return f"'{cell}" if isinstance(cell, str) and cell.startswith(FORMULA_STARTS) else cell
+
+    safe = table.copy()
+    for column in table.columns[[not pd.api.types.is_numeric_dtype(t) for t in table.dtypes]]:
+        safe[column] = table[column].astype(object).map(as_plain_text)
+    safe = safe.rename(columns=as_plain_text)
+    write_text(path, safe.to_csv(index=False, float_format="%.10g", lineterminator="\n"))

@@ -1,0 +1,1 @@
+"""From predictions to scores: shared clusterers, one scale, and the metrics."""

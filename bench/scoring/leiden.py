@@ -1,0 +1,71 @@
+"""Leiden clustering of an embedding, on the graph that `scanpy.pp.neighbors` would build."""
+
+import random
+
+import igraph
+import numpy as np
+from scipy import sparse
+
+from ...methods.graphs import nearest
+from ...methods.preprocess import Array, Matrix
+
+RESOLUTION_RANGE = (1e-5, 100.0)
+FIRST_RESOLUTION = 0.3
+MAX_TRIALS = 20
+
+
+def connectivities(embedding: Array, neighbors: int) -> Matrix:
+    """UMAP's fuzzy neighbour weights (McInnes et al. 2018). `neighbors` counts the spot itself.
+
+    Computed here because umap-learn takes longer to compile than most runs take.
+    """
+    centred = embedding - embedding.mean(axis=0)
+    distances, indices = nearest(centred / (np.abs(centred).max() or 1), neighbors - 1)
+    distances = distances.astype(np.float64)
+    closest = np.where(distances > 0, distances, np.inf).min(axis=1, keepdims=True)
+    excess = np.maximum(distances - closest, 0)
+
+    # Bisect for the width at which each spot's weights sum to log2(neighbors).
+    unit = distances.sum(axis=1, keepdims=True) / neighbors + np.finfo(np.float32).tiny
+    low, high = 1e-3 * unit, 1e3 * unit
+    for _ in range(30):
+        width = np.sqrt(low * high)
+        too_wide = np.exp(-excess / width).sum(axis=1, keepdims=True) > np.log2(neighbors)
+        low, high = np.where(too_wide, low, width), np.where(too_wide, width, high)
+
+    offsets = np.arange(len(embedding) + 1) * indices.shape[1]
+    weights = np.exp(-excess / high).ravel()
+    chosen = sparse.csr_matrix((weights, indices.ravel(), offsets), shape=(len(embedding),) * 2)
+    return chosen + chosen.T - chosen.multiply(chosen.T)
+
+
+def neighbour_graph(embedding: Array, neighbors: int) -> igraph.Graph:
+    upper = sparse.triu(connectivities(embedding, neighbors), format="coo")
+    graph = igraph.Graph(n=len(embedding), edges=np.c_[upper.row, upper.col])
+    graph.es["weight"] = upper.data.tolist()
+    return graph
+
+
+def partition(graph: igraph.Graph, resolution: float, seed: int) -> Array:
+    igraph.set_random_number_generator(random.Random(seed))
+    found = graph.community_leiden("modularity", "weight", resolution=resolution, n_iterations=2)
+    return np.array(found.membership, dtype=np.int32)
+
+
+def search(graph: igraph.Graph, n_clusters: int, seed: int) -> tuple[Array, float]:
+    """Bisect the resolution. If no trial gives `n_clusters`, the first of the closest wins."""
+    low, high = RESOLUTION_RANGE
+    resolution = FIRST_RESOLUTION
+    best: tuple[int, Array, float] | None = None
+    for _ in range(MAX_TRIALS):
+        labels = partition(graph, resolution, seed)
+        surplus = int(labels.max()) + 1 - n_clusters
+        if best is None or abs(surplus) < best[0]:
+            best = abs(surplus), labels, resolution
+        if surplus == 0:
+            break
+        low, high = (low, resolution) if surplus > 0 else (resolution, high)
+        # Steps of at most three, since the far ends of the range are seldom the answer.
+        resolution = float(np.clip(np.sqrt(low * high), resolution / 3, resolution * 3))
+    assert best is not None
+    return best[1:]

@@ -1,0 +1,1 @@
+"""From a study, as a user writes it, to a checked list of runs."""

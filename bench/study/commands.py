@@ -1,0 +1,44 @@
+"""Methods that are commands: lists of arguments with placeholders such as {input}."""
+
+import re
+from collections.abc import Mapping
+from typing import Any
+
+from ...methods.contract import OUTPUTS, SCALES
+from ..errors import InputError
+from .sweeps import as_text
+
+PLACEHOLDER = re.compile(r"\{([A-Za-z_]\w*)\}")
+FILLED_BY_HARNESS = ("input", "output", "seed", "device", "n_clusters")
+
+
+def command_facts(command: Any, output: Any, scale: Any) -> dict[str, Any]:
+    if not (isinstance(command, list) and command and all(isinstance(a, str) for a in command)):
+        raise InputError(
+            'command is a list of arguments, such as ["Rscript", "my.R", "{input}", "{output}"]'
+        )
+    names = [name for argument in command for name in PLACEHOLDER.findall(argument)]
+    if not {"input", "output"} <= set(names):
+        raise InputError("command must use {input} and {output}")
+    if output not in OUTPUTS:
+        raise InputError(f"a command needs output = one of {', '.join(OUTPUTS)}")
+    if output == "expression" and scale not in SCALES:
+        raise InputError(f"an expression output needs scale = one of {', '.join(SCALES)}")
+    return {
+        "outputs": [output],
+        "scale": scale,
+        "control": False,
+        "implementation": "user",
+        "summary": "",
+        "citation": "",
+        "takes": [name for name in FILLED_BY_HARNESS if name in names],
+        "defaults": {},
+        "required": [name for name in names if name not in FILLED_BY_HARNESS],
+        "open_ended": False,
+        "sources": {},
+    }
+
+
+def fill(command: list[str], values: Mapping[str, Any]) -> list[str]:
+    """Each argument stays one argument, and no shell sees it, whatever the values hold."""
+    return [PLACEHOLDER.sub(lambda match: as_text(values[match[1]]), part) for part in command]

@@ -1,0 +1,80 @@
+"""The top level of a study, and where a study can come from."""
+
+import tomllib
+from collections.abc import Mapping
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Annotated, Any
+
+from pydantic import BaseModel, BeforeValidator, ConfigDict, Field
+
+from ..errors import InputError, unknown
+from ..hashing import PACKAGE_ROOT
+from .units import parse_duration, parse_size
+
+MAX_RUNS = 20_000
+MAX_STUDY_BYTES = 2**20
+
+Size = Annotated[int, BeforeValidator(parse_size)]
+Duration = Annotated[float, BeforeValidator(parse_duration)]
+
+
+class Table(BaseModel):
+    model_config = ConfigDict(extra="forbid", strict=True, allow_inf_nan=False)
+
+
+class LimitsTable(Table):
+    memory: Size | None = None
+    time: Duration | None = None
+    gpu_memory: Size | None = None
+
+
+class Study(Table):
+    description: str = ""
+    seed: int = Field(0, ge=0)
+    replicates: int = Field(1, ge=1, le=MAX_RUNS)
+    threads: int | None = Field(None, ge=1)
+    controls: bool = True
+    clusterers: list[Any] = Field(["leiden"], min_length=1)
+    metrics: list[str] | None = Field(None, min_length=1)
+    limits: dict[str, Any] = {}
+    slurm: dict[str, str | int | bool] = {}
+    datasets: list[dict[str, Any]] = Field(min_length=1)
+    methods: list[Any] = Field(min_length=1)
+
+
+@dataclass(frozen=True)
+class StudySource:
+    name: str
+    content: Mapping[str, Any]
+    base: Path  # what its paths are relative to
+    place: str = ""  # how an error names it
+
+
+def shipped_studies() -> dict[str, Path]:
+    return {path.stem: path for path in sorted(PACKAGE_ROOT.glob("bench/studies/*.toml"))}
+
+
+def load_study(study: str | Path | Mapping[str, Any] | StudySource) -> StudySource:
+    """Read a TOML file or a shipped study. A mapping is a study already read."""
+    if isinstance(study, StudySource):
+        return study
+    if isinstance(study, Mapping):
+        return StudySource("study", study, Path.cwd())
+    path = Path(study).expanduser()
+    if not path.is_file():
+        if path.suffix or len(path.parts) > 1:
+            raise InputError(f"no such study file: {path}")
+        if str(study) not in shipped_studies():
+            raise InputError(unknown("study", str(study), shipped_studies()))
+        path = shipped_studies()[str(study)]
+    if path.suffix == ".h5ad" or path.stat().st_size > MAX_STUDY_BYTES:
+        raise InputError(f"{study} is not a study file; to run on a section, use --data")
+    try:
+        content = tomllib.loads(path.read_text(encoding="utf-8-sig"))
+    except UnicodeDecodeError:
+        raise InputError(f"{study} is not UTF-8 text; save it as UTF-8") from None
+    except tomllib.TOMLDecodeError as error:
+        hint = "; write paths with / or in 'single quotes'" if "\\" in str(error) else ""
+        raise InputError(f"{study} is not valid TOML: {error}{hint}") from None
+    return StudySource(path.stem, content, path.resolve().parent, str(study))

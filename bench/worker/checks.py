@@ -1,0 +1,109 @@
+"""The checks behind `tissuebench verify`."""
+
+from __future__ import annotations
+
+import traceback
+from collections.abc import Callable, Iterator
+from functools import partial
+from typing import Any
+
+import anndata
+import numpy as np
+import pandas as pd
+from scipy import sparse
+
+from ...methods import Method, NotApplicable, Unavailable
+from .channel import Channel
+from .loading import import_needs
+from .outputs import conform
+from .steps import load_requested, seed_globals
+
+N_CLUSTERS = 3
+
+
+def verify(request: dict[str, Any], channel: Channel) -> None:
+    method = load_requested(request)
+    import_needs(method)
+    for output in method.outputs:
+        run = partial(_run, method, output, request["settings"])
+        for name, check in _checks(run):
+            channel.send("check", output=output, name=name, status="started", message="")
+            status, message = "passed", ""
+            try:
+                check()
+            except Unavailable:
+                raise
+            except NotApplicable as reason:
+                status, message = "skipped", str(reason)
+            except Exception as error:
+                traceback.print_exc()
+                status, message = "failed", f"{type(error).__name__}: {error}"
+            channel.send("check", output=output, name=name, status=status, message=message)
+
+
+def _run(method: Method, output: str, settings: dict[str, Any], adata: Any) -> Any:
+    spots, genes = adata.obs_names.copy(), adata.var_names.copy()
+    seed_globals(1)
+    value = method.run(adata, output=output, seed=1, n_clusters=N_CLUSTERS, **settings)[output]
+    return _dense(conform(value, output, spots=spots, genes=genes))
+
+
+def _checks(run: Callable[[Any], Any]) -> Iterator[tuple[str, Callable[[], object]]]:
+    def same_twice() -> None:
+        if not np.allclose(run(_slide()), run(_slide()), rtol=1e-5, atol=1e-7):
+            raise AssertionError("two runs with one seed differ; pass `seed` to every generator")
+
+    def input_unchanged() -> None:
+        given, original = _slide(), _slide()
+        run(given)
+        if not np.array_equal(_dense(given.X), _dense(original.X)):
+            raise AssertionError("X was changed in place; work on a copy")
+        if not np.array_equal(given.obsm["spatial"], original.obsm["spatial"]):
+            raise AssertionError("the coordinates were changed in place; work on a copy")
+
+    yield "right shape, finite values", lambda: run(_slide())
+    yield "same seed, same output", same_twice
+    yield "input left unchanged", input_unchanged
+    for name, adata in _awkward_slides():
+        yield name, partial(run, adata)
+
+
+def _awkward_slides() -> Iterator[tuple[str, Any]]:
+    counts, positions = _counts_and_positions()
+    no_counts, constant, stacked = counts.copy(), counts.copy(), positions.copy()
+    no_counts[:5] = 0
+    constant[:, 0], constant[:, 1] = 0, 2
+    stacked[:20] = stacked[0]
+    yield "spots with no counts", _slide(no_counts)
+    yield "constant genes", _slide(constant)
+    yield "a panel of 33 genes", _slide(counts[:, :33])
+    yield "several spots at one position", _slide(positions=stacked)
+    yield "grid indices", _slide(positions=np.indices((20, 13)).reshape(2, -1).T.astype(float))
+    yield "a third coordinate", _slide(positions=np.c_[positions, np.arange(len(counts)) % 3])
+    two_slides = _slide()
+    two_slides.obs["slide"] = pd.Categorical(["a", "b"] * (len(counts) // 2))
+    yield "two slides", two_slides
+    noisy = _slide()
+    noisy.X = (counts + np.random.default_rng(0).uniform(size=counts.shape)).astype(np.float32)
+    yield "dense values that are not counts", noisy
+
+
+def _counts_and_positions() -> tuple[Any, Any]:
+    rng = np.random.default_rng(0)
+    positions = rng.uniform(0, 1000, (260, 2))
+    band = (positions[:, 0] * N_CLUSTERS // 1000).astype(int)
+    profiles = rng.gamma(1, 2, (N_CLUSTERS, 120))
+    return rng.poisson(profiles[band]).astype(np.float32), positions
+
+
+def _slide(counts: Any = None, positions: Any = None) -> Any:
+    usual_counts, usual_positions = _counts_and_positions()
+    adata = anndata.AnnData(sparse.csr_matrix(usual_counts if counts is None else counts))
+    adata.obs_names = [f"spot{index}" for index in range(adata.n_obs)]
+    adata.var_names = [f"gene{index}" for index in range(adata.n_vars)]
+    adata.obsm["spatial"] = usual_positions if positions is None else positions
+    return adata
+
+
+def _dense(matrix: Any) -> Any:
+    return matrix.toarray() if sparse.issparse(matrix) else matrix

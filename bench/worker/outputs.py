@@ -1,0 +1,86 @@
+"""Checking what a method returned, and putting it in the order of the input's spots."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from scipy import sparse
+
+FINITE_CHECK_ROWS = 4096
+
+
+class BadOutput(ValueError):
+    """A method's output cannot be scored."""
+
+
+def conform(value: Any, output: str, *, spots: Sequence[str], genes: Sequence[str]) -> Any:
+    """Integer labels, or a float matrix. Anything that carries names is matched by name."""
+    if value is None:
+        raise BadOutput(f"the method returned nothing, in place of its {output}")
+    if hasattr(value, "obs_names"):
+        if output != "expression":
+            raise BadOutput(f"the method returned an AnnData; return the {output} itself")
+        rows = _positions(value.obs_names, spots, "spot")
+        value = value.X[rows][:, _positions(value.var_names, genes, "gene")]
+    elif isinstance(value, (pd.DataFrame, pd.Series)):
+        value = value.iloc[_positions(value.index, spots, "spot")]
+        if output == "expression" and value.ndim == 2:
+            value = value.iloc[:, _positions(value.columns, genes, "gene")]
+    elif hasattr(value, "detach"):
+        value = value.detach().cpu().numpy()
+
+    if sparse.issparse(value):
+        value = sparse.csr_matrix(value) if output == "expression" else value.toarray()
+    else:
+        value = np.asarray(value)
+    if output == "labels":
+        return _labels(value, len(spots))
+    return _matrix(value, output, len(spots), len(genes) if output == "expression" else None)
+
+
+def _positions(given: pd.Index, wanted: Sequence[str], kind: str) -> Any:
+    if given.equals(pd.RangeIndex(len(given))):  # pandas's default index names nothing
+        return slice(None)
+    if given.has_duplicates:
+        raise BadOutput(f"the output names {kind} {given[given.duplicated()][0]!r} more than once")
+    positions = given.astype(str).get_indexer(wanted)
+    missing = np.flatnonzero(positions < 0)
+    if len(missing):
+        raise BadOutput(
+            f"the output lacks {len(missing)} of {len(wanted)} {kind}s, "
+            f"such as {wanted[missing[0]]!r}"
+        )
+    if len(given) > len(wanted):
+        raise BadOutput(f"the output has {len(given) - len(wanted)} {kind}s that the input has not")
+    return positions
+
+
+def _labels(value: Any, n_spots: int) -> Any:
+    if value.shape not in ((n_spots,), (n_spots, 1)):
+        raise BadOutput(f"the labels have shape {value.shape}; expected ({n_spots},)")
+    codes = pd.factorize(value.ravel(), sort=value.dtype != object)[0]
+    if (codes < 0).any():
+        raise BadOutput(f"{(codes < 0).sum()} of {n_spots} labels are missing")
+    if value.dtype.kind == "f" and not (np.isfinite(value) & (value == np.rint(value))).all():
+        raise BadOutput("the labels are not whole numbers or names")
+    return codes.astype(np.int32)
+
+
+def _matrix(value: Any, output: str, n_spots: int, n_columns: int | None) -> Any:
+    rows, columns = value.shape if value.ndim == 2 else (0, 0)
+    if rows != n_spots or columns != (n_columns or max(columns, 1)):
+        expected = f"({n_spots}, {n_columns or 'any'})"
+        raise BadOutput(f"the {output} has shape {value.shape}; expected {expected}")
+    if value.dtype.kind not in "biuf":
+        raise BadOutput(f"the {output} holds {value.dtype} values, not real numbers")
+    if value.dtype != np.float64:
+        value = value.astype(np.float32, copy=False)
+    entries = value.data if sparse.issparse(value) else value
+    starts = range(0, len(entries), FINITE_CHECK_ROWS)
+    bad = sum((~np.isfinite(entries[at : at + FINITE_CHECK_ROWS])).sum() for at in starts)
+    if bad:
+        raise BadOutput(f"the {output} has {bad} values that are NaN or infinite")
+    return value

@@ -1,0 +1,77 @@
+"""Telling the harness where a method's stages begin and end."""
+
+from __future__ import annotations
+
+import resource
+import sys
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import Any
+
+from ...methods.progress import listening
+from .channel import Channel
+from .clock import Clock
+
+UNNAMED_STAGE = "method"
+PROGRESS_INTERVAL_S = 0.1
+
+
+class Reporter:
+    def __init__(self, channel: Channel) -> None:
+        self._channel = channel
+        self._clock = Clock()
+        self._stages: list[str] = []
+        self._last_progress = 0.0
+        self.notes: dict[str, object] = {}
+
+    @contextmanager
+    def measuring(self) -> Iterator[None]:
+        self._clock.pause_for_imports_and_compilation()
+        self.enter(UNNAMED_STAGE)
+        with listening(self):
+            yield
+        self.leave()
+
+    def enter(self, stage: str) -> None:
+        self._stages.append(str(stage))
+        self._mark()
+
+    def leave(self) -> None:
+        self._stages.pop()
+        self._mark()
+
+    def advance(self, done: int, total: int) -> None:
+        if time.monotonic() - self._last_progress > PROGRESS_INTERVAL_S:
+            self._last_progress = time.monotonic()
+            self._channel.send("progress", share=done / total, gpu=_torch_gpu_peaks())
+
+    def note(self, values: dict[str, object]) -> None:
+        self.notes.update(values)
+
+    def _mark(self) -> None:
+        """Wait, off the clock, while the harness reads and resets this process's peak memory."""
+        if cuda := _cuda_in_use():
+            cuda.synchronize()
+        with self._clock.paused():
+            wall, cpu = self._clock.read()
+            children = resource.getrusage(resource.RUSAGE_CHILDREN)
+            self._channel.send(
+                "mark",
+                stage=self._stages[-1] if self._stages else None,
+                wall=wall,
+                cpu=cpu,
+                largest_child=children.ru_maxrss * (1 if sys.platform == "darwin" else 1024),
+                gpu=_torch_gpu_peaks(),
+            )
+            self._channel.receive()
+
+
+def _cuda_in_use() -> Any:
+    cuda = sys.modules.get("torch.cuda")
+    return cuda if cuda and cuda.is_initialized() else None
+
+
+def _torch_gpu_peaks() -> tuple[int, int] | None:
+    cuda = _cuda_in_use()
+    return (cuda.max_memory_allocated(), cuda.max_memory_reserved()) if cuda else None
