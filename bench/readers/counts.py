@@ -15,6 +15,7 @@ from .text import plain
 
 SIMULATED_TRUTH = ("truth", "means")
 _BLOCK_VALUES = 2_000_000
+_MAX_COUNT = 2**32
 _USUAL_LAYERS = {"counts", "count", "rawcounts", "raw", "umi", "umis"}
 
 
@@ -40,9 +41,10 @@ class Candidate:
                 return cls(key, where, matrix, "missing or infinite values")
             if values.min() < 0:
                 return cls(key, where, matrix, f"negative values, such as {values.min():g}")
+            if (largest := max(largest, float(values.max()))) > _MAX_COUNT:
+                return cls(key, where, matrix, f"values too large for counts, such as {largest:g}")
             if fraction is None and len(fractions := values[values != np.rint(values)]):
                 fraction = float(fractions[0])
-            largest = max(largest, float(values.max()))
             total += float(values.sum(dtype=np.float64))
         return cls(key, where, matrix, None, fraction, largest, total)
 

@@ -1,5 +1,6 @@
 """A table of a SpatialData store, placed by the shapes or masks that it annotates."""
 
+import logging
 from importlib.util import find_spec
 from pathlib import Path
 
@@ -45,6 +46,8 @@ def _centroids(
     import spatialdata
     from spatialdata.transformations import get_transformation
 
+    # It logs "no parent found" for every mask of a sound store.
+    logging.getLogger("ome_zarr.reader").setLevel(logging.ERROR)
     elements = spatialdata.read_zarr(store, selection=("shapes", "labels"))
     placed = []
     for region, rows in table.obs.groupby(region_key, observed=True).indices.items():

@@ -93,7 +93,7 @@ def _bin_side(stated: str, wanted: int | None) -> tuple[int, str]:
 def _blocks(
     path: Path, layout: Layout, columns: _Columns, offset: list[int]
 ) -> Iterator[pd.DataFrame]:
-    text = {name: "category" for name in (columns.gene, columns.symbol, columns.cell) if name}
+    text = {name: object for name in (columns.gene, columns.symbol, columns.cell) if name}
     with pd.read_csv(
         path,
         sep=layout.separator,

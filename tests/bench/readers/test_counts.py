@@ -5,6 +5,8 @@ import pandas as pd
 import pytest
 from scipy import sparse
 
+from tissuebench.simulators import SIMULATORS
+
 
 @pytest.mark.parametrize("dtype", [np.float32, np.float64, np.int64, np.uint8])
 @pytest.mark.parametrize("form", [np.asarray, sparse.csr_matrix, sparse.csc_matrix])
@@ -72,14 +74,17 @@ def test_fractions_are_refused_unless_named(tiny, h5ad, read, refusal):
 
 
 @pytest.mark.parametrize("counts", [None, "X"])
-@pytest.mark.parametrize(("value", "cause"), [(-1, "negative"), (np.nan, "missing or infinite")])
+@pytest.mark.parametrize(
+    ("value", "cause"),
+    [(-1, "negative values"), (np.nan, "missing or infinite"), (1e300, "values too large")],
+)
 def test_one_impossible_value_is_refused(tiny, h5ad, refusal, value, cause, counts):
     matrix = tiny.counts.astype(float)
     matrix[-1, -1] = value
     path = h5ad(X=sparse.csr_matrix(matrix))
     message = refusal(path, counts=counts)
     assert message.startswith(str(path))
-    assert f"X has {cause} values" in message
+    assert f"X has {cause}" in message
 
 
 def test_a_misspelt_layer_gets_the_nearest_name(tiny, h5ad, refusal):
@@ -166,6 +171,19 @@ class TestSimulation:
         assert "simulation's truth" in refusal(h5ad(simulated), counts="truth")
         simulated.uns["log1p"] = {"base": 2}
         assert "no raw counts" in refusal(h5ad(simulated))
+
+
+@pytest.mark.parametrize("name", ["genes", "tissue"])
+def test_what_a_simulator_writes_reads_back_unchanged(tmp_path, read, name):
+    simulator = SIMULATORS[name]
+    simulator.write(simulator.settings(spots=400), tmp_path / "slide.h5ad", seed=0)
+    written = anndata.read_h5ad(tmp_path / "slide.h5ad")
+    adata = read(tmp_path / "slide.h5ad").adata
+    np.testing.assert_array_equal(adata.X.toarray(), sparse.csr_matrix(written.X).toarray())
+    assert set(adata.layers) == set(written.layers)
+    assert adata.uns["library_size"] == written.uns["library_size"]
+    for truth in written.uns["truths"]:
+        assert list(adata.obs[truth]) == list(written.obs[truth])
 
 
 def test_real_sections_keep_their_counts_and_classes(real_data, read):

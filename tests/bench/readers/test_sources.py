@@ -23,6 +23,14 @@ def test_a_truncated_file(h5ad, refusal):
     assert refusal(path) == f"{path}: the file is truncated; copy or download it again"
 
 
+@pytest.mark.filterwarnings("ignore")  # Writing zarr warns of changes to come.
+def test_a_zarr_store_that_was_copied_in_part(tiny, tmp_path, refusal):
+    tiny.anndata().write_zarr(store := tmp_path / "section.zarr")
+    (chunk,) = (file for file in (store / "X/data").rglob("0") if file.is_file())
+    chunk.unlink()
+    assert "chunks of X/data are missing" in refusal(store)
+
+
 @pytest.mark.parametrize("name", ["a.h5ad", "a.gem", "a.gem.gz", "a.csv"])
 def test_an_empty_file(write, refusal, name):
     path = write(name, "")
