@@ -120,8 +120,9 @@ def _coordinates(loaded: Loaded, source: Source, options: ReadOptions) -> tuple[
 
 def _unique(names: pd.Index, kind: str, remarks: list[str]) -> pd.Index:
     names = pd.Index(names.astype(object).fillna("").astype(str)).rename(None)
-    if repeats := int(names.duplicated().sum()):
-        remarks.append(f"{count(repeats, f'repeated {kind} name')}: kept apart, by position")
+    if not names.is_unique:
+        repeats = count(int(names.duplicated().sum()), f"repeated {kind} name")
+        remarks.append(f"{repeats}: kept apart, by position")
     return make_index_unique(names)
 
 

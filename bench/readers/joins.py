@@ -81,20 +81,23 @@ def barcode_column(table: pd.DataFrame, names: pd.Index) -> str:
 
 def rows_of(spots: pd.Index, keys: pd.Index, table: pd.DataFrame) -> NDArray[np.intp]:
     """Each spot's row of `table`, or -1 where it has none."""
-    if len(spots) == len(keys) and (spots.to_numpy() == keys.to_numpy()).all():
+    # pandas 3 keeps text in Arrow, and would convert it anew for each step below.
+    spots, keys = spots.astype(object), keys.astype(object)
+    if spots.equals(keys):
         return np.arange(len(spots))
     if spots.has_duplicates:
         raise InputError(
             f"several spots are named {spots[spots.duplicated()][0]!r}, so the table must list "
             "exactly the same names in the same order"
         )
-    first = ~keys.duplicated()
-    if not first.all():
-        exact_repeat = table.assign(_key=keys.to_numpy()).duplicated().to_numpy()
-        if len(conflicts := keys[~first & ~exact_repeat & keys.isin(spots)]):
-            raise InputError(f"{conflicts[0]!r} has several rows that disagree; keep one")
-    found = np.asarray(keys[first].get_indexer(spots), dtype=np.intp)
-    return np.append(np.flatnonzero(first), -1)[found]
+    if keys.is_unique:
+        return np.asarray(keys.get_indexer(spots), dtype=np.intp)
+    repeats = keys.duplicated()
+    exact_repeats = table.assign(_key=keys.to_numpy()).duplicated().to_numpy()
+    if len(conflicts := keys[repeats & ~exact_repeats & keys.isin(spots)]):
+        raise InputError(f"{conflicts[0]!r} has several rows that disagree; keep one")
+    found = np.asarray(keys[~repeats].get_indexer(spots), dtype=np.intp)
+    return np.append(np.flatnonzero(~repeats), -1)[found]
 
 
 def rows_of_all(spots: pd.Index, keys: pd.Index, table: pd.DataFrame) -> NDArray[np.intp]:

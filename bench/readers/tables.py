@@ -9,7 +9,7 @@ import pandas as pd
 import pyarrow as pa
 from anndata.utils import make_index_unique
 from numpy.typing import NDArray
-from pyarrow import compute, csv
+from pyarrow import compute, csv, parquet
 
 from ..errors import InputError, unknown
 from .problems import count, reading
@@ -31,9 +31,7 @@ def read_table(
     """
     with reading(path):
         if path.suffix.lower() == ".parquet":
-            table = pd.read_parquet(path)
-            table = table.reset_index(drop=isinstance(table.index, pd.RangeIndex))
-            return table.rename(columns={"index": UNNAMED})
+            return _read_parquet(path)
         layout = find_layout(path)
         supplied = headerless(layout.header)
         names = [name or UNNAMED for name in supplied or layout.header]
@@ -54,6 +52,16 @@ def read_table(
             "repeated": [name for name in set(names) - {UNNAMED} if names.count(name) > 1],
         }
         return table
+
+
+def _read_parquet(path: Path) -> pd.DataFrame:
+    with parquet.ParquetFile(path) as file:
+        table = file.read(use_threads=False).to_pandas(use_threads=False, deduplicate_objects=False)
+    # Arrow's allocator would keep the buffers, beside the matrix that is read next.
+    pa.default_memory_pool().release_unused()
+    if isinstance(table.index, pd.RangeIndex):
+        return table
+    return table.reset_index(names=table.index.name or UNNAMED)
 
 
 def _read_cells(path: Path, layout: Layout, *, skip: int) -> pa.Table:
@@ -163,4 +171,4 @@ def as_annotations(table: pd.DataFrame) -> pd.DataFrame:
         )
         for name, values in table.items()
     }
-    return pd.DataFrame(columns, index=table.index)
+    return pd.DataFrame(columns, index=table.index, copy=False)

@@ -20,7 +20,7 @@ def read_cosmx(source: Source, options: ReadOptions) -> Loaded:
         names = field_keys(table)
         # Local pixels restart in each field, and would lay the fields on top of each other.
         axes = [column(table, "CenterX_global_px"), column(table, "CenterY_global_px")]
-        listed = _is_cell(table)
+        expected = _is_cell(table)
 
     ids, genes, matrix = read_text_matrix(source.matrix)
     cells = _is_cell(ids)
@@ -29,7 +29,7 @@ def read_cosmx(source: Source, options: ReadOptions) -> Loaded:
         obs=pd.DataFrame(index=field_keys(ids[cells])),
         var=pd.DataFrame(index=genes),
     )
-    loaded = place(adata, table[listed], names[listed], axes, source)
+    loaded = place(adata, table, names, axes, source, expected=expected)
     if not cells.all():
         rows = count(int((~cells).sum()), "row")
         loaded.dropped.append(f"{rows} with cell_ID 0 (transcripts outside any cell)")

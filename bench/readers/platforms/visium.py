@@ -27,12 +27,10 @@ def read_visium(source: Source, options: ReadOptions) -> Loaded:
     adata = read_matrix(source.matrix)
     dropped = []
     if "raw_feature_bc_matrix" in source.matrix.name:
-        outside = adata.obs_names.isin(barcodes[~on_tissue])
+        outside = adata.obs_names.astype(object).isin(barcodes[~on_tissue])
         adata = adata[~outside].copy()
         dropped.append(f"{count(int(outside.sum()), 'spot')} outside the tissue")
-    # The table lists the whole slide; the rest of it was never part of this section.
-    listed = on_tissue | barcodes.isin(adata.obs_names)
-    loaded = place(adata, table[listed], barcodes[listed], axes, source)
+    loaded = place(adata, table, barcodes, axes, source, expected=on_tissue)
     loaded.dropped += dropped
     if source.platform == "Visium HD":
         loaded.counts_from = f"{source.matrix.parent.name}/{source.matrix.name}"
