@@ -3,47 +3,91 @@
 import math
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import partial
 from importlib import import_module
 from typing import Any, Literal
 
 
 @dataclass(frozen=True)
+class Tolerance:
+    """The change that the gate lets pass: the larger of an amount and a share of the baseline."""
+
+    absolute: float = 0.0
+    relative: float = 0.0
+
+    def at(self, baseline: float) -> float:
+        return max(self.absolute, self.relative * abs(baseline))
+
+
+@dataclass(frozen=True)
 class Metric:
-    name: str  # also the name of its function, in `label_metrics` or `expression_metrics`
+    name: str  # also the name of its function, in `module`
     title: str
-    task: Literal["clustering", "imputation"]
     better: Literal["higher", "lower"]
     range: tuple[float, float]
     source: str
+    task: Literal["clustering", "imputation"]
+    module: str
     truths: tuple[str, ...] = ()  # for imputation, the kinds of truth that it can be taken against
+    # Useless labels can get the best value, so it never ranks, and is gated only on request.
+    diagnostic: bool = False
+    ignores_truth: bool = False  # so the true labels have a score of their own
+    tolerance: Tolerance = Tolerance(0.02)
+
+    @property
+    def sign(self) -> int:
+        return 1 if self.better == "higher" else -1
 
     @property
     def function(self) -> Callable[..., Any]:
-        module = "label_metrics" if self.task == "clustering" else "expression_metrics"
-        function: Callable[..., Any] = getattr(import_module(f".{module}", __package__), self.name)
+        module = import_module(f".{self.module}", __package__)
+        function: Callable[..., Any] = getattr(module, self.name)
         return function
 
 
+_labels = partial(Metric, task="clustering", module="label_metrics")
+_borders = partial(Metric, task="clustering", module="border_metrics")
+_continuity = partial(
+    Metric, task="clustering", module="continuity_metrics", diagnostic=True, ignores_truth=True
+)
+_expression = partial(Metric, task="imputation", module="expression_metrics")
+
 # Within a task, the first that a dataset has is its headline metric.
 _ALL = (
-    Metric("ari", "ARI", "clustering", "higher", (-0.5, 1), "Hubert and Arabie 1985"),
-    Metric("nmi", "NMI", "clustering", "higher", (0, 1), "Vinh et al. 2010, arithmetic mean"),
-    Metric("fmi", "FMI", "clustering", "higher", (0, 1), "Fowlkes and Mallows 1983"),
-    Metric(
-        "homogeneity", "Homogeneity", "clustering", "higher", (0, 1),
-        "Rosenberg and Hirschberg 2007"
+    _labels("ari", "ARI", "higher", (-0.5, 1), "Hubert and Arabie 1985"),
+    _labels("nmi", "NMI", "higher", (0, 1), "Vinh et al. 2010, arithmetic mean"),
+    _labels("fmi", "FMI", "higher", (0, 1), "Fowlkes and Mallows 1983"),
+    _labels("macro_f1", "Macro F1", "higher", (0, 1), "van Rijsbergen 1979, after matching"),
+    _labels("homogeneity", "Homogeneity", "higher", (0, 1), "Rosenberg and Hirschberg 2007"),
+    _labels("completeness", "Completeness", "higher", (0, 1), "Rosenberg and Hirschberg 2007"),
+    _labels(
+        "rare_f1", "Rare F1", "higher", (0, 1), "van Rijsbergen 1979, on classes under 2%",
+        tolerance=Tolerance(0.05),
     ),
-    Metric(
-        "poisson", "Poisson loss", "imputation", "lower", (-math.inf, math.inf),
-        "Batson et al. 2019", ("held_out",),
+    _borders("border_accuracy", "Border accuracy", "higher", (0, 1), "defined by TissueBench"),
+    _borders("seam_loss", "Seam loss", "lower", (-1, 1), "defined by TissueBench", diagnostic=True),
+    _continuity(
+        "chaos", "CHAOS", "lower", (0, math.inf), "Yuan et al. 2024",
+        tolerance=Tolerance(relative=0.02),
     ),
-    Metric(
-        "pearson", "Pearson's r", "imputation", "higher", (-1, 1),
-        "Gong et al. 2025, averaged over genes", ("counts", "means", "held_out"),
+    _continuity("pas", "PAS", "lower", (0, 1), "Yuan et al. 2024"),
+    _continuity("spatial_asw", "Spatial ASW", "higher", (-1, 1), "Yuan et al. 2024, not rescaled"),
+    _expression(
+        "poisson", "Poisson loss", "lower", (-math.inf, math.inf), "Batson et al. 2019",
+        truths=("held_out",), tolerance=Tolerance(relative=0.005),
     ),
-    Metric(
-        "l2", "L2 error", "imputation", "lower", (0, math.inf),
-        "Lv et al. 2024", ("counts", "means"),
+    _expression(
+        "pearson", "Pearson's r", "higher", (-1, 1), "Gong et al. 2025, averaged over genes",
+        truths=("counts", "means", "held_out"),
+    ),
+    _expression(
+        "l2", "L2 error", "lower", (0, math.inf), "Lv et al. 2024",
+        truths=("counts", "means"), tolerance=Tolerance(relative=0.02),
     ),
 )  # fmt: skip
 METRICS = {metric.name: metric for metric in _ALL}
+
+
+def of_truth(name: str) -> str:
+    """The key under which a run's scores keep the true labels' own value of a metric."""
+    return f"{name} of the truth"

@@ -5,6 +5,7 @@ from typing import Any
 
 import numpy as np
 
+from ...methods.graphs import Space
 from ...methods.progress import stage
 from ..arrays import has_array, load_array, save_array
 from ..results.folder import Folder
@@ -15,7 +16,8 @@ from ..worker.channel import Channel
 from ..worker.reporter import Reporter
 from .clusterers import CLUSTERERS
 from .groups import ScoreGroup, score_groups
-from .metrics import METRICS
+from .label_inputs import REFERENCE_PATCH_SIZE, LabelInputs
+from .metrics import METRICS, of_truth
 from .scale import Expression
 
 
@@ -32,20 +34,25 @@ def score(request: dict[str, Any], channel: Channel) -> dict[str, Any]:
                 continue
             is_new = group.key not in scores.groups
             scored = scores.groups.setdefault(group.key, Scored())
+            owed = [METRICS[name] for name in group.metrics if name not in scored.values]
             if run.output == "expression":
                 arguments = _expression_arguments(folder, run, data, group, truth, prediction)
-            else:
-                labels = prediction
-                if group.clusterer:
-                    file = folder.run(run) / group.clusters_file
-                    if is_new or not has_array(file):
-                        scored.resolution = _cluster(run, data, group, np.array(prediction), file)
-                    labels = load_array(file)
-                scored.n_clusters = len(np.unique(labels))
-                arguments = _label_arguments(data, group, truth, labels)
-            for name in group.metrics:
-                if name not in scored.values:
-                    scored.values[name] = METRICS[name].function(**arguments)
+                scored.values |= {metric.name: metric.function(**arguments) for metric in owed}
+                continue
+            labels = prediction
+            if group.clusterer:
+                file = folder.run(run) / group.clusters_file
+                if is_new or not has_array(file):
+                    scored.resolution = _cluster(run, data, group, np.array(prediction), file)
+                labels = load_array(file)
+            scored.n_clusters = len(np.unique(labels))
+            true_labels = truth.labels[list(data.classes).index(group.truth)]
+            space = Space(np.asarray(truth.coordinates, dtype=np.float64), truth.slides)
+            inputs = LabelInputs(true_labels, space, _patch_size(folder, run))
+            for metric in owed:
+                scored.values[metric.name] = inputs.score(metric, labels)
+                if metric.ignores_truth:
+                    scored.values[of_truth(metric.name)] = inputs.score(metric, true_labels)
     return scores.model_dump()
 
 
@@ -60,12 +67,11 @@ def _cluster(
     return found.resolution
 
 
-def _label_arguments(
-    data: DatasetRecord, group: ScoreGroup, truth: Truth, predicted: Any
-) -> dict[str, Any]:
-    true_labels = truth.labels[list(data.classes).index(group.truth)]
-    labelled = true_labels >= 0
-    return {"truth": true_labels[labelled], "predicted": predicted[labelled]}
+def _patch_size(folder: Folder, run: Run) -> int:
+    record = folder.record(run)
+    noted = record.notes.get("patch_size") if record else None
+    # A user's method can note anything under that name.
+    return noted if type(noted) is int and noted > 0 else REFERENCE_PATCH_SIZE
 
 
 def _expression_arguments(
