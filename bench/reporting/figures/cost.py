@@ -1,0 +1,130 @@
+"""What accuracy costs, and where the time goes."""
+
+from collections.abc import Iterator, Sequence
+from typing import Any
+
+import pandas as pd
+import seaborn as sns
+from matplotlib.patches import Patch
+
+from ...worker.reporter import UNNAMED_STAGE
+from ..boards import Board
+from ..costs import MEMORY, TIME
+from ..findings import Findings
+from ..wording import duration, with_direction
+from .canvas import (
+    Plot,
+    key_of,
+    label_rows,
+    left_out,
+    legend_below,
+    log_scale,
+    mark,
+    panels,
+    rows_height,
+    spread,
+    wrapped,
+)
+
+MAX_DATASETS = 4
+MAX_STAGES = 6
+CLUSTERING_STAGE = "cluster: "
+REST = "other, or not divided"
+
+
+def cost_plots(findings: Findings) -> Iterator[Plot]:
+    for task, headlines in findings.tasks.items():
+        every = [board for board in headlines if board.headline]
+        if boards := spread(every, MAX_DATASETS):
+            omitted = left_out(len(boards), len(every), "datasets")
+            yield from _tradeoff(findings, boards, f"Accuracy against cost: {task}", omitted)
+            yield from _stages(findings, boards, f"Time by stage: {task}", omitted)
+
+
+def _tradeoff(findings: Findings, boards: Sequence[Board], title: str, end: str) -> Iterator[Plot]:
+    rows = [
+        board.keys
+        | {"method": entry.method, "setup": spent.setup, "share_unfinished": entry.unfinished}
+        | {"metric": metric.name, "mean": estimate.mean}
+        | dict(zip(("low", "high"), estimate.interval(metric.range), strict=True))
+        | {measure.column: spent.values[measure.column] for measure in (TIME, MEMORY)}
+        for board in boards
+        for entry in board.entries
+        if (metric := board.headline) and (estimate := entry.estimate(metric))
+        for spent in findings.spent.get((board.dataset.label, entry.method), [])
+        if not spent.stopped and all(spent.values.get(m.column) for m in (TIME, MEMORY))
+    ]
+    methods = {row["method"] for row in rows}
+    if len(methods) < 2:
+        return
+    boards = [board for board in boards if any(r["dataset"] == board.dataset.label for r in rows)]
+    figure, grid = panels(2 * len(boards), columns=2, height=2.3, sharey="row")
+    for place, axes in enumerate(grid):
+        board, measure = boards[place // 2], (TIME, MEMORY)[place % 2]
+        assert board.headline is not None
+        row: dict[str, Any]
+        for row in (row for row in rows if row["dataset"] == board.dataset.label):
+            look, x = findings.looks[row["method"]], row[measure.column]
+            axes.plot([x, x], [row["low"], row["high"]], color=look.colour, linewidth=0.8)
+            axes.plot(x, row["mean"], ms=5, **mark(look, filled=not row["share_unfinished"]))
+            if row["setup"]:
+                axes.annotate(row["setup"], (x, row["mean"]), (4, 2), textcoords="offset points")
+        axes.set_xlabel(f"{measure.title} ({'s' if measure.is_time else 'MiB'})")
+        if measure.is_time:
+            axes.set_ylabel(with_direction(board.headline))
+            axes.set_title(wrapped(board.title, 56), loc="left")
+        log_scale(axes, "x")
+        axes.grid()
+    legend_below(figure, {m: key_of(look) for m, look in findings.looks.items() if m in methods})
+    caption = (
+        "Mean score, with its 95% t interval where there are enough replicates, against the median "
+        "cost of finished runs. An open symbol is a method that did not finish every run."
+    )
+    caption += " Letters are setups." * (len(findings.setups) > 1)
+    yield Plot(title, caption + end, figure, pd.DataFrame(rows))
+
+
+def _stages(findings: Findings, boards: Sequence[Board], title: str, end: str) -> Iterator[Plot]:
+    costs, stages, keys = findings.costs, findings.results.stages, ["dataset", "method", "setup"]
+    runs = costs[
+        costs["dataset"].isin([b.dataset.label for b in boards]) & (costs["status"] == "ok")
+    ]
+    runs = runs.assign(runs=runs.groupby(keys)["run_id"].transform("size"))
+    stages = stages.merge(runs[["run_id", *keys, "runs"]], on="run_id")
+    # A stage that only some runs went through counts as nothing in the others.
+    stages["mean_wall_s"] = stages["wall_s"] / stages["runs"]
+    table = stages.groupby([*keys, "stage"], sort=False, as_index=False)["mean_wall_s"].sum()
+    own = table[~table["stage"].str.startswith(CLUSTERING_STAGE)]
+    totals = own.groupby(keys)["mean_wall_s"].transform("sum")
+    own = own.assign(share=100 * own["mean_wall_s"] / totals)
+    named = own[~own["stage"].isin([UNNAMED_STAGE, "other"])]
+    largest = named.groupby("stage")["share"].sum().nlargest(MAX_STAGES).index
+    order = [stage for stage in named["stage"].unique() if stage in largest]
+    if not order:
+        return
+    colours = dict(zip(order, sns.color_palette("cividis", len(order)), strict=True))
+    colours[REST] = (0.88, 0.88, 0.88)
+    own = own.assign(stage=own["stage"].where(own["stage"].isin(order), REST))
+    by_dataset = {
+        dataset: rows.pivot_table(["share", "mean_wall_s"], keys[1:], "stage", "sum", sort=False)
+        for dataset, rows in own.groupby("dataset", sort=False)
+    }
+    labels = [[f"{m} [{s}]" if s else m for m, s in each.index] for each in by_dataset.values()]
+    figure, grid = panels(len(by_dataset), columns=2, height=rows_height(labels))
+    for axes, (dataset, wide), names in zip(grid, by_dataset.items(), labels, strict=True):
+        shares = wide["share"].reindex(columns=list(colours)).fillna(0)
+        starts = shares.cumsum(axis=1) - shares
+        for stage, colour in colours.items():
+            places = (shares[stage] > 0).to_numpy().nonzero()[0]
+            widths, lefts = shares[stage].iloc[places], starts[stage].iloc[places]
+            axes.barh(places, widths, 0.7, lefts, color=colour, linewidth=0.4)
+        for place, seconds in enumerate(wide["mean_wall_s"].sum(axis=1)):
+            axes.text(102, place, duration(seconds), va="center", fontsize="small")
+        label_rows(axes, names)
+        axes.set(title=wrapped(dataset), xlabel="Share of the method's time (%)", xlim=(0, 100))
+    legend_below(figure, {stage: Patch(color=colour) for stage, colour in colours.items()})
+    caption = (
+        "Mean time of finished runs, with the total on the right. The shared clustering is not the "
+        "method's time; it is in the CSV file."
+    )
+    yield Plot(title, caption + end, figure, table)

@@ -1,0 +1,163 @@
+"""One gene in the truth, the input and each method's output."""
+
+from collections.abc import Iterator
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+import h5py
+import numpy as np
+import pandas as pd
+import seaborn as sns
+from matplotlib.patches import Patch
+from scipy import sparse
+
+from ....methods.preprocess import Array, Matrix, gene_moments
+from ...arrays import has_array, load_array
+from ...results.stored import Truth
+from ...scoring.expression_metrics import CONSTANT_TOLERANCE
+from ...scoring.scale import Expression
+from ..findings import Findings
+from .canvas import Plot, label_rows, left_out, legend_below, panels, rows_height, spread, wrapped
+from .raster import Raster
+from .slides import MAX_CSV_SPOTS, Slide, map_panels, show
+
+MAX_DATASETS = 3
+MAX_ENTRIES = 200_000_000  # normalising one gene takes a pass over each method's whole matrix
+VIOLIN_SPOTS = 2_000
+COLOUR_PERCENTILES = (1, 99)
+SIDES = {"marked": "#b2182b", "unmarked": "#92c5de"}
+
+Columns = dict[str, Array | str]  # by source: spots × chosen genes, or why there are no values
+
+
+def gene_plots(findings: Findings) -> Iterator[Plot]:
+    every = [board for board in findings.tasks.get("imputation", []) if board.truth]
+    slides = [
+        slide
+        for board in every
+        if (slide := Slide.of(findings, board))
+        and slide.data.n_spots * slide.data.n_genes <= MAX_ENTRIES
+        and has_array(slide.dataset / "truth" / board.truth)
+        and (slide.dataset / "input/data.h5ad").exists()
+    ]
+    shown = spread(slides, MAX_DATASETS)
+    for slide in shown:
+        stored, raster = slide.load()
+        truth = load_array(slide.dataset / "truth" / slide.board.truth)
+        given = _read_input(slide.dataset / "input/data.h5ad")
+        genes = _chosen_genes(given if slide.board.truth == "held_out" else truth, stored)
+        columns: Columns = {
+            f"Truth: {slide.board.truth}": _comparable(slide, truth, "counts", genes),
+            "The input": _comparable(slide, given, "counts", genes),
+        }
+        for entry in slide.entries:
+            output, scale = slide.output(entry), findings.methods[entry.method].scale or "counts"
+            if isinstance(output, Path):
+                columns[entry.method] = _comparable(slide, load_array(output), scale, genes)
+            else:
+                columns[entry.method] = output
+        omitted = left_out(len(shown), len(every), "datasets")
+        for place, gene in enumerate(genes):
+            one = {name: v if isinstance(v, str) else v[:, place] for name, v in columns.items()}
+            yield _maps(slide, stored, raster, one, gene, omitted)
+        if 0 < stored.marked.sum() < len(stored.marked):
+            yield _distributions(slide, stored, columns, genes)
+
+
+def _read_input(file: Path) -> Matrix:
+    """Only X, and without importing anndata, which takes longer than drawing."""
+    with h5py.File(file) as stored:
+        x = stored["X"]
+        if isinstance(x, h5py.Dataset):
+            return x[()]
+        kind = sparse.csr_matrix if x.attrs["encoding-type"] == "csr_matrix" else sparse.csc_matrix
+        return kind((x["data"][()], x["indices"][()], x["indptr"][()]), tuple(x.attrs["shape"]))
+
+
+def _chosen_genes(matrix: Matrix, stored: Truth) -> list[int]:
+    """The most variable gene with the pattern, and without. No method has a say in the choice."""
+    spreads = gene_moments(matrix)[1]
+    kinds = (np.flatnonzero(stored.scored_genes), np.flatnonzero(~stored.scored_genes))
+    return [int(genes[spreads[genes].argmax()]) for genes in kinds if len(genes)]
+
+
+def _comparable(slide: Slide, matrix: Matrix, scale: str, genes: list[int]) -> Array:
+    if slide.data.spot_total is None:
+        expression = Expression.of(matrix[:, genes], scale=scale)
+    else:
+        whole = Expression.of(matrix, scale=scale, spot_total=slide.data.spot_total)
+        expression = replace(whole, matrix=whole.matrix[:, genes])
+    return np.hstack(list(expression.comparable()))
+
+
+def _is_constant(values: Array) -> bool:
+    return bool(np.ptp(values) <= CONSTANT_TOLERANCE * np.abs(values).max())
+
+
+def _gene_title(stored: Truth, gene: int) -> str:
+    if stored.scored_genes.all():
+        return str(stored.genes[gene])
+    return f"{stored.genes[gene]}, {'with' if stored.scored_genes[gene] else 'without'} the pattern"
+
+
+def _maps(slide: Slide, stored: Truth, raster: Raster, one: Columns, gene: int, end: str) -> Plot:
+    figure, grid = map_panels(len(one), raster)
+    shades, listed = sns.color_palette("viridis", as_cmap=True), slice(MAX_CSV_SPOTS)
+    x, y = stored.coordinates[listed, :2].T
+    table = {"spot": stored.names[listed], "slide": stored.slides[listed], "x": x, "y": y}
+    for axes, (name, values) in zip(grid, one.items(), strict=True):
+        if isinstance(values, str):
+            show(axes, raster, name, values)
+            continue
+        table[f"value: {name}"] = values[listed]
+        if _is_constant(values):
+            show(
+                axes, raster, name, shades(np.full(len(values), 0.5)), f"{values[0]:.3g} throughout"
+            )
+            continue
+        low, high = np.percentile(values, COLOUR_PERCENTILES)
+        low, high = (low, high) if low < high else (values.min(), values.max())
+        show(axes, raster, name, shades((values - low) / (high - low)), f"{low:.3g} to {high:.3g}")
+    title = f"{slide.board.dataset.label}: {_gene_title(stored, gene)}"
+    figure.suptitle(wrapped(title, 90), fontsize="medium")
+    figure.set_figheight(figure.get_figheight() + 0.2)
+    scale = "as given" if slide.data.spot_total is None else "log-normalised"
+    caption = (
+        f"The most variable gene of its kind in replicate {slide.replicate}, {scale}. Each map "
+        "runs from purple to yellow over the range beneath it, its own 1st to 99th percentile, so a "
+        "faint pattern looks as strong as a bold one: compare the ranges."
+    )
+    return Plot(f"Gene maps: {title}", caption + end + slide.csv_note, figure, pd.DataFrame(table))
+
+
+def _distributions(slide: Slide, stored: Truth, columns: Columns, genes: list[int]) -> Plot:
+    spots = np.concatenate([np.flatnonzero(stored.marked == k)[:VIOLIN_SPOTS] for k in (1, 0)])
+    sides = np.where(stored.marked[spots], "marked", "unmarked")
+    sources = {name: values for name, values in columns.items() if not isinstance(values, str)}
+    height = 0.8 + max(0.3 * len(sources), rows_height([list(sources)]) - 0.85)
+    figure, grid = panels(len(genes), columns=2, height=height, sharey=True)
+    tables: list[Any] = []
+    for place, (axes, gene) in enumerate(zip(grid, genes, strict=True)):
+        parts = []
+        for name, matrix in sources.items():
+            values = matrix[:, place]
+            z = (values - values.mean()) / (np.inf if _is_constant(values) else values.std())
+            part = {"gene": stored.genes[gene], "source": name, "side": sides}
+            parts.append(pd.DataFrame(part | {"value": values[spots], "z": z[spots]}))
+        tables += parts
+        sns.violinplot(
+            pd.concat(parts, ignore_index=True), x="z", y="source", hue="side", palette=SIDES,
+            split=True, inner=None, cut=0, density_norm="width", linewidth=0.4, saturation=1,
+            legend=False, ax=axes,
+        )  # fmt: skip
+        label_rows(axes, list(sources))
+        axes.set(title=wrapped(_gene_title(stored, gene)), xlabel="Expression (z-score)", ylabel="")
+    legend_below(figure, {f"{side} spots": Patch(color=colour) for side, colour in SIDES.items()})
+    caption = (
+        f"Up to {VIOLIN_SPOTS:,} random spots inside and outside the mark, in replicate "
+        f"{slide.replicate}; each source is z-scored over all spots. In a gene without the "
+        "pattern, any gap between the two was invented by the method."
+    )
+    title = f"Marked and unmarked: {slide.board.dataset.label}"
+    return Plot(title, caption, figure, pd.concat(tables))

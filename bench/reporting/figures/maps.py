@@ -1,0 +1,126 @@
+"""Each method's clusters beside the truth, and how well each class was found."""
+
+from collections.abc import Iterator
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import seaborn as sns
+from matplotlib.colors import to_rgba_array
+from matplotlib.patches import Patch
+
+from ....methods.preprocess import Array
+from ...arrays import load_array
+from ...scoring.contingency import UNMATCHED, Contingency
+from ..findings import Findings
+from ..palette import COLOURS
+from .canvas import PAGE_WIDTH, Plot, left_out, legend_below, panels, rows_height, spread, wrapped
+from .slides import MAX_CSV_SPOTS, Slide, map_panels, show
+
+MAX_FIGURES = 6
+MAX_NAMED_CLASSES = 30
+UNLABELLED = (0.92, 0.92, 0.92)
+
+
+def map_plots(findings: Findings) -> Iterator[Plot]:
+    every = {}
+    for board in findings.boards:
+        if board.dataset.task == "clustering" and board.truth:
+            every.setdefault((board.dataset.label, board.truth), board)
+    boards = list(every.values())
+    if len(boards) > MAX_FIGURES:
+        boards = spread([board for board in boards if findings.is_headline(board)], MAX_FIGURES)
+    for board in boards:
+        if slide := Slide.of(findings, board):
+            # With many datasets, the maps alone are as much as a page can hold.
+            with_classes = len(every) <= MAX_FIGURES and findings.is_headline(board)
+            yield from _plots(slide, left_out(len(boards), len(every), "truths"), with_classes)
+
+
+def class_colours(count: int) -> Array:
+    palette = COLOURS if count <= len(COLOURS) else sns.color_palette("husl", count)
+    return np.asarray(to_rgba_array(palette)[:count, :3])
+
+
+def matched_colours(*, truth: Array, predicted: Array, colours: Array) -> Array:
+    """Each spot in the colour of the class that its cluster is matched to, or else in a grey."""
+    labelled = truth >= 0
+    table = Contingency.of(truth=truth[labelled], predicted=predicted[labelled])
+    clusters, cluster_of_spot = np.unique(predicted, return_inverse=True)
+    greys = 0.15 + 0.6 * (np.arange(len(clusters)) * 0.382 % 1)
+    by_cluster = np.repeat(greys[:, None], 3, axis=1)
+    classes = table.class_of_cluster()
+    matched = np.searchsorted(clusters, np.unique(predicted[labelled])[classes != UNMATCHED])
+    by_cluster[matched] = colours[np.unique(truth[labelled])[classes[classes != UNMATCHED]]]
+    return np.asarray(by_cluster[cluster_of_spot])
+
+
+def _plots(slide: Slide, omitted: str, with_classes: bool) -> Iterator[Plot]:
+    board, (stored, raster) = slide.board, slide.load()
+    column = list(slide.data.classes).index(board.truth)
+    first = sum(list(slide.data.classes.values())[:column])
+    names = stored.class_names[first : first + slide.data.classes[board.truth]]
+    truth, colours = stored.labels[column], class_colours(len(names))
+    labelled, listed = truth >= 0, slice(MAX_CSV_SPOTS)
+    x, y = stored.coordinates[listed, :2].T
+    table = {"spot": stored.names[listed], "slide": stored.slides[listed], "x": x, "y": y}
+    table["truth"] = np.append(names, "")[truth[listed]]
+
+    figure, (truth_axes, *grid) = map_panels(1 + len(slide.entries), raster)
+    true_colours = np.vstack([colours, UNLABELLED])[truth]
+    show(truth_axes, raster, f"Truth: {board.truth}", true_colours, f"{len(names)} classes")
+    f1 = {}
+    for axes, entry in zip(grid, slide.entries, strict=True):
+        if not isinstance(output := slide.output(entry), Path):
+            show(axes, raster, entry.method, output)
+            continue
+        labels = np.asarray(load_array(output))
+        painted = matched_colours(truth=truth, predicted=labels, colours=colours)
+        notes = slide.score_text(entry), f"{len(np.unique(labels))} clusters"
+        show(axes, raster, entry.method, painted, ", ".join(filter(None, notes)))
+        table[f"cluster: {entry.method}"] = labels[listed]
+        if with_classes:
+            overlap = Contingency.of(truth=truth[labelled], predicted=labels[labelled])
+            f1[entry.method] = overlap.f1_of_classes()
+    if len(names) <= MAX_NAMED_CLASSES:
+        keys = {str(name): Patch(color=tuple(c)) for name, c in zip(names, colours, strict=True)}
+        legend_below(figure, keys | ({} if labelled.all() else {"(none)": Patch(color=UNLABELLED)}))
+    caption = (
+        f"Replicate {slide.replicate}, {slide.data.n_spots:,} spots. A cluster has the colour of "
+        "the class that it is matched to, one to one, and a cluster left over is grey."
+    )
+    caption += left_out(len(slide.entries), len(board.entries), "methods") + omitted
+    yield Plot(f"Maps: {board.title}", caption + slide.csv_note, figure, pd.DataFrame(table))
+    if f1:
+        present, sizes = np.unique(truth[labelled], return_counts=True)
+        yield _classes(slide, pd.DataFrame(f1, index=names[present]), sizes)
+
+
+def _classes(slide: Slide, f1: pd.DataFrame, sizes: Array) -> Plot:
+    order = np.argsort(-sizes, kind="stable")
+    f1, sizes = f1.iloc[order], sizes[order]
+    shown = f1.iloc[-MAX_NAMED_CLASSES:].T
+    shares = (sizes / sizes.sum())[-MAX_NAMED_CLASSES:]
+    width = min(PAGE_WIDTH, 2.8 + 0.36 * shown.shape[1])
+    figure, (axes,) = panels(1, columns=1, height=rows_height([list(shown.index)]) + 0.8)
+    figure.set_figwidth(width)
+    mesh = axes.pcolormesh(shown, cmap=sns.color_palette("mako_r", as_cmap=True), vmin=0, vmax=1)
+    figure.colorbar(mesh, label="F1", aspect=12)
+    if shown.shape[1] <= 14:
+        for (row, place), value in np.ndenumerate(shown.to_numpy()):
+            ink = "white" if value > 0.4 else "black"
+            where = {"ha": "center", "va": "center", "fontsize": "small", "in_layout": False}
+            axes.text(place + 0.5, row + 0.5, f"{value:.2f}", color=ink, **where)
+    classes = [f"{wrapped(n, 24)} ({s:.1%})" for n, s in zip(shown.columns, shares, strict=True)]
+    slant = {"rotation": 45, "ha": "right", "rotation_mode": "anchor"}
+    axes.set_xticks(np.arange(len(classes)) + 0.5, classes, **slant)
+    axes.set_yticks(np.arange(len(shown)) + 0.5, [wrapped(method) for method in shown.index])
+    axes.set(title=wrapped(slide.board.title, 60), ylim=(len(shown), 0))
+    sns.despine(ax=axes, left=True, bottom=True)
+    caption = (
+        f"F1 of each class after matching, in replicate {slide.replicate} alone. Classes run from "
+        "the commonest to the rarest, with their share of the labelled spots."
+    )
+    table = f1.add_prefix("f1: ").assign(spots=sizes).rename_axis("class").reset_index()
+    omitted = left_out(shown.shape[1], len(f1), "classes, the rarest,")
+    return Plot(f"F1 by class: {slide.board.title}", caption + omitted, figure, table)

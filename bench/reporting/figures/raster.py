@@ -1,0 +1,59 @@
+"""Drawing spots as an image, so that a map costs the same for any number of them."""
+
+import math
+from dataclasses import dataclass
+from typing import Self
+
+import numpy as np
+from scipy.spatial import KDTree
+
+from ....methods.graphs import Space
+from ....methods.preprocess import Array
+
+PIXELS = (450, 800)  # the fewest and most along the longer side
+SPACING_SAMPLE = 2_000
+EMPTY = -1
+
+
+@dataclass(frozen=True)
+class Raster:
+    """The nearest spot to each pixel, or EMPTY off the tissue. y runs down, as in an image."""
+
+    spot_of_pixel: Array
+
+    @classmethod
+    def of(cls, space: Space) -> Self:
+        points = _side_by_side(space)
+        extent = np.ptp(points, axis=0).max() or 1.0
+        pixel = extent / np.clip(3 * math.sqrt(len(points)), *PIXELS)
+        tree = KDTree(points, balanced_tree=False)
+        sample = points[:: max(1, len(points) // SPACING_SAMPLE)]
+        spacing = np.median(tree.query(sample, k=[min(5, len(points))])[0])
+        # Far enough to close the corners of a square grid, and not to fill a missing spot's place.
+        reach = max(min(0.75 * spacing, extent / 10), pixel)
+        low, high = points.min(axis=0) - reach * 2 / 3, points.max(axis=0) + reach * 2 / 3
+        x, y = (
+            np.arange(start + pixel / 2, stop, pixel) for start, stop in zip(low, high, strict=True)
+        )
+        _, nearest = tree.query(np.stack(np.meshgrid(x, y), axis=-1), distance_upper_bound=reach)
+        return cls(np.where(nearest < len(points), nearest, EMPTY))
+
+    @property
+    def aspect(self) -> float:
+        """Height over width."""
+        return float(self.spot_of_pixel.shape[0] / self.spot_of_pixel.shape[1])
+
+    def paint(self, colours: Array) -> Array:
+        """An 8-bit image from each spot's red, green and blue between 0 and 1."""
+        with_white = np.vstack([colours[:, :3], np.ones(3)])
+        return np.asarray((255 * with_white).round().astype(np.uint8)[self.spot_of_pixel])
+
+
+def _side_by_side(space: Space) -> Array:
+    points, slides = np.array(space.coordinates[:, :2], dtype=float), space.rows_by_slide()
+    for rows in slides:
+        points[rows] -= points[rows].min(axis=0)
+    cell, across = 1.1 * (points.max(axis=0) + 1e-9), math.ceil(math.sqrt(len(slides)))
+    for number, rows in enumerate(slides):
+        points[rows] += cell * (number % across, number // across)
+    return points

@@ -1,0 +1,117 @@
+"""Choosing the replicate to map, and laying out its maps."""
+
+import math
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Self
+
+import numpy as np
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure
+
+from ....methods.graphs import Space
+from ....methods.preprocess import Array
+from ...arrays import has_array
+from ...results.records import DatasetRecord
+from ...results.stored import Truth
+from ...scoring.groups import score_groups
+from ...study.specs import Run
+from ..boards import Board, Entry
+from ..findings import Findings
+from ..wording import decimals_for, number, status_words
+from .canvas import PAGE_WIDTH, panels, wrapped
+from .raster import Raster
+
+MAX_MAPS = 23  # methods in one figure, controls included
+MAX_CSV_SPOTS = 25_000
+
+
+@dataclass(frozen=True)
+class Slide:
+    """One replicate of a board, whose data are still in the folder."""
+
+    findings: Findings
+    board: Board
+    replicate: int
+    dataset: Path
+    data: DatasetRecord
+
+    @classmethod
+    def of(cls, findings: Findings, board: Board) -> Self | None:
+        """The first replicate of those that most methods finished. Scores have no say in it."""
+        finished: dict[int, list[Run]] = {}
+        for entry in board.entries:
+            for replicate, run in entry.runs.items():
+                if entry.statuses[replicate] == "ok":
+                    finished.setdefault(replicate, []).append(run)
+        folder = findings.results.folder
+        for replicate in sorted(finished, key=lambda r: (-len(finished[r]), r)):
+            run = finished[replicate][0]
+            data, record = folder.dataset_record(run), folder.record(run)
+            stored = (folder.dataset(run) / "truth/spots.npz").exists()
+            if stored and data and record and record.data == data:
+                return cls(findings, board, replicate, folder.dataset(run), data)
+        return None
+
+    def load(self) -> tuple[Truth, Raster]:
+        truth = Truth.load(self.dataset)
+        return truth, Raster.of(Space(truth.coordinates, truth.slides))
+
+    @property
+    def entries(self) -> list[Entry]:
+        return [entry for entry in self.board.entries if self.replicate in entry.runs][:MAX_MAPS]
+
+    def output(self, entry: Entry) -> Path | str:
+        """Where the method's labels or expression are stored, or else why there are none."""
+        run, folder = entry.runs[self.replicate], self.findings.results.folder
+        if (status := entry.statuses[self.replicate]) != "ok":
+            return status_words(status)
+        record = folder.record(run)
+        if record is None or record.data != self.data:
+            return "ran on other data"
+        for group in score_groups(run, self.data):
+            shared = group.clusterer is None or group.clusterer_label == self.board.clusterer
+            if group.truth == self.board.truth and shared:
+                file = folder.run(run) / (group.clusters_file if group.clusterer else "prediction")
+                return file if has_array(file) else "output deleted"
+        return "not scored"
+
+    def score_text(self, entry: Entry) -> str:
+        metric = self.board.headline
+        value = entry.scores.get(metric.name, {}).get(self.replicate) if metric else None
+        if metric is None or value is None:
+            return ""
+        return f"{metric.title} {number(value, decimals_for(metric, value))}"
+
+    @property
+    def csv_note(self) -> str:
+        # The stored order is a shuffle, so the first spots are a random sample.
+        sampled = self.data.n_spots > MAX_CSV_SPOTS
+        return f" The CSV file holds a random {MAX_CSV_SPOTS:,} of the spots." * sampled
+
+
+def map_panels(count: int, raster: Raster, below: int = 0) -> tuple[Figure, list[Axes]]:
+    """Square-ish maps, in rows as full as can be."""
+    most = 3 if raster.aspect < 0.55 else 5 if count <= 15 else 6
+    columns = math.ceil(count / math.ceil(count / most))
+    side = min(2.4, PAGE_WIDTH / columns)
+    height = side * float(np.clip(raster.aspect, 0.25, 2)) + 0.45 + below * 0.12
+    return panels(count, columns=columns, height=height, width=side * columns)
+
+
+def show(axes: Axes, raster: Raster, title: str, colours: Array | str, note: str = "") -> None:
+    """Draw a colour for each spot, or the reason why there is none."""
+    figure = axes.get_figure(root=True)
+    assert figure is not None
+    spec = axes.get_subplotspec()
+    assert spec is not None
+    characters = int(figure.get_figwidth() / spec.get_gridspec().ncols / 0.064)
+    if isinstance(colours, str):
+        axes.text(0.5, 0.5, colours, transform=axes.transAxes, ha="center", va="center")
+        axes.set(facecolor="#f4f4f4", box_aspect=raster.aspect)
+    else:
+        axes.imshow(raster.paint(colours), interpolation="none")
+    axes.set_title(wrapped(title, characters), pad=3)
+    axes.set_xlabel(note, labelpad=2, fontsize="small")
+    axes.set(xticks=[], yticks=[])
+    axes.spines[:].set_visible(False)

@@ -1,0 +1,134 @@
+"""The headline score against each swept setting."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from matplotlib.axes import Axes
+
+from ...study.sweeps import as_text
+from ..axes import along, settings_of
+from ..boards import Board, Entry
+from ..findings import Findings
+from ..wording import with_direction
+from .canvas import Plot, key_of, left_out, legend_below, log_scale, mark, panels, spread, wrapped
+
+MAX_PANELS = 6
+LOG_FROM_RATIO = 8
+
+
+@dataclass(frozen=True)
+class Point:
+    value: Any  # of the swept setting
+    board: Board
+    entry: Entry
+
+
+Panel = tuple[str, list[list[Point]]]  # a title, and the lines
+
+
+def sweep_plots(findings: Findings) -> Iterator[Plot]:
+    for task in findings.tasks:
+        boards = [board for board in findings.boards if board.dataset.task == task]
+        for key in dict.fromkeys(key for board in boards for key in board.dataset.swept):
+            if found := list(_dataset_panels(findings, boards, key)):
+                yield _plot(findings, found, key, f"Score against {key}: {task}")
+        for key in dict.fromkeys(k for method in findings.methods.values() for k in method.swept):
+            if found := list(_method_panels(findings, boards, key)):
+                yield _plot(findings, found, key, f"Score against the setting {key}: {task}")
+
+
+def _dataset_panels(findings: Findings, boards: Sequence[Board], key: str) -> Iterator[Panel]:
+    for title, group in along([key], boards, lambda board: board.dataset).items():
+        for first in {(b.view, b.headline): b for b in group if b.headline}.values():
+            lines: dict[str, list[Point]] = {}
+            for board in group:
+                if (board.view, board.headline) == (first.view, first.headline):
+                    value = settings_of(board.dataset)[key]
+                    for entry in board.entries:
+                        lines.setdefault(entry.method, []).append(Point(value, board, entry))
+            yield f"{wrapped(title)}\n{wrapped(first.view)}", list(lines.values())
+
+
+def _method_panels(findings: Findings, boards: Sequence[Board], key: str) -> Iterator[Panel]:
+    order = list(findings.methods)
+    for board in boards:
+        entries = sorted(board.entries, key=lambda entry: order.index(entry.method))
+        groups = along([key], entries, lambda entry: findings.methods[entry.method])
+        lines = [
+            [Point(settings_of(findings.methods[e.method])[key], board, e) for e in group]
+            for group in groups.values()
+        ]
+        if any(point.entry.rank for line in lines for point in line):
+            yield f"{wrapped(board.dataset.label)}\n{wrapped(board.view)}", lines
+
+
+def _plot(findings: Findings, every: list[Panel], key: str, title: str) -> Plot:
+    headlines = [panel for panel in every if findings.is_headline(panel[1][0][0].board)]
+    shown = spread(every if len(every) <= MAX_PANELS else headlines or every, MAX_PANELS)
+    figure, grid = panels(len(shown), columns=2 if len(shown) == 4 else 3, height=2.4)
+    for axes, (heading, lines) in zip(grid, shown, strict=True):
+        _draw(findings, axes, lines)
+        axes.set(title=heading, xlabel=wrapped(key))
+    drawn = {point.entry.method for _, lines in shown for line in lines for point in line}
+    legend_below(figure, {m: key_of(look) for m, look in findings.looks.items() if m in drawn})
+    rows = [
+        point.board.keys
+        | {"setting": key, "value": as_text(point.value), "method": point.entry.method}
+        | dict(zip(("mean", "low", "high"), _score(point), strict=True))
+        | {"metric": point.board.headline and point.board.headline.name}
+        | {"share_unfinished": point.entry.unfinished}
+        for _, lines in every
+        for line in lines
+        for point in line
+    ]
+    caption = (
+        "Means, with 95% t intervals where there are enough replicates. Within a panel nothing "
+        "else varies. An open symbol lacks some of its runs, and a missing one lacks all."
+    )
+    return Plot(
+        title, caption + left_out(len(shown), len(every), "panels"), figure, pd.DataFrame(rows)
+    )
+
+
+def _score(point: Point) -> tuple[float, float, float]:
+    metric = point.board.headline
+    if metric is None or (estimate := point.entry.estimate(metric)) is None:
+        return np.nan, np.nan, np.nan
+    return estimate.mean, *estimate.interval(metric.range)
+
+
+def _draw(findings: Findings, axes: Axes, lines: list[list[Point]]) -> None:
+    values = {as_text(point.value): point.value for line in lines for point in line}
+    numeric = all(type(value) in (int, float) for value in values.values())
+    places = values if numeric else {text: place for place, text in enumerate(values)}
+    for line in lines:
+        line = sorted(line, key=lambda point: places[as_text(point.value)])
+        x = np.array([places[as_text(point.value)] for point in line])
+        mean, low, high = np.array([_score(point) for point in line]).T
+        looks = [findings.looks[point.entry.method] for point in line]
+        colours = [look.colour for look in looks]
+        # Along a method's setting each point is a method, in a colour of its own.
+        axes.plot(x, mean, color=colours[0] if len(set(looks)) == 1 else "#cccccc", linewidth=1)
+        axes.vlines(x, low, high, colors=colours, linewidth=0.8)
+        kinds = [(look, not p.entry.unfinished) for look, p in zip(looks, line, strict=True)]
+        for look, filled in dict.fromkeys(kinds):
+            alike = np.array([kind == (look, filled) for kind in kinds])
+            axes.plot(x[alike], mean[alike], linestyle="", **mark(look, filled=filled))
+    ticks = sorted(places.values())
+    axes.update_datalim([(ticks[0], 0), (ticks[-1], 0)], updatey=False)
+    if not numeric:
+        crowded = sum(map(len, values)) > 24
+        slant: dict[str, Any] = {"rotation": 40, "ha": "right"} if crowded else {}
+        axes.set_xticks(ticks, [wrapped(text, 18) for text in values], **slant)
+        axes.set_xlim(-0.4, len(values) - 0.6)
+    elif ticks[0] > 0 and ticks[-1] >= LOG_FROM_RATIO * ticks[0]:
+        log_scale(axes, "x", ticks)
+    elif len(ticks) <= 4:
+        axes.set_xticks(ticks)
+    metric = lines[0][0].board.headline
+    assert metric is not None
+    axes.set_ylabel(with_direction(metric))
+    axes.grid(axis="y")

@@ -1,0 +1,78 @@
+"""Everything that the report and the terminal say, worked out once."""
+
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any, Self
+
+from ..results.tables import Results
+from ..scoring.groups import score_groups
+from ..scoring.metrics import of_truth
+from ..study.specs import DatasetSpec, MethodSpec
+from .boards import Board, make_boards
+from .costs import Spent, cost_table, spent_by_method
+from .palette import Look, looks_of
+from .statistics import Estimate
+
+
+@dataclass(frozen=True)
+class Findings:
+    results: Results
+    boards: list[Board]
+    costs: Any  # a row per run
+    setups: dict[str, str]
+
+    @classmethod
+    def of(cls, results: Results) -> Self:
+        return cls(results, make_boards(results), *cost_table(results))
+
+    @cached_property
+    def headline_boards(self) -> dict[str, Board]:
+        """Each dataset's first board, by the dataset's label."""
+        first: dict[str, Board] = {}
+        for board in self.boards:
+            first.setdefault(board.dataset.label, board)
+        return first
+
+    def is_headline(self, board: Board) -> bool:
+        return self.headline_boards[board.dataset.label] is board
+
+    @property
+    def datasets(self) -> list[DatasetSpec]:
+        return [board.dataset for board in self.headline_boards.values()]
+
+    @property
+    def tasks(self) -> dict[str, list[Board]]:
+        """The headline boards of each task."""
+        tasks: dict[str, list[Board]] = {}
+        for board in self.headline_boards.values():
+            tasks.setdefault(board.dataset.task, []).append(board)
+        return tasks
+
+    @cached_property
+    def methods(self) -> dict[str, MethodSpec]:
+        return {run.method.label: run.method for run in self.results.manifest.plan.runs}
+
+    @cached_property
+    def looks(self) -> dict[str, Look]:
+        return looks_of({label: method.control for label, method in self.methods.items()})
+
+    @cached_property
+    def spent(self) -> dict[tuple[str, str], list[Spent]]:
+        return spent_by_method(self.costs)
+
+    def scores_of_truth(self, board: Board) -> dict[str, Estimate]:
+        """The true labels' own scores, on the metrics that do not look at the truth."""
+        folder, found = self.results.folder, {}
+        finished = {r: e.runs[r] for e in board.entries for r in e.runs if e.statuses[r] == "ok"}
+        for replicate, run in finished.items():
+            record, scores = folder.record(run), folder.scores(run)
+            if record and record.data and scores:
+                for group in score_groups(run, record.data):
+                    if group.truth == board.truth:
+                        found[replicate] = scores.groups[group.key].values
+        estimates = {}
+        for metric in board.metrics:
+            values = (each.get(of_truth(metric.name)) for each in found.values())
+            if defined := [value for value in values if value is not None]:
+                estimates[metric.name] = Estimate.of(defined)
+        return estimates

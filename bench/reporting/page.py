@@ -1,0 +1,135 @@
+"""Writing `report.html`, and the files in `figures` that it links to."""
+
+import base64
+import itertools
+from collections.abc import Iterable
+from dataclasses import dataclass
+from pathlib import Path
+
+from jinja2 import Environment, FileSystemLoader, StrictUndefined
+
+from ..files import write_text
+from ..results.tables import write_csv
+from .exports import Exports
+from .failures import failures_sheet
+from .figures.canvas import Plot, theme
+from .figures.cost import cost_plots
+from .figures.genes import gene_plots
+from .figures.maps import map_plots
+from .figures.scaling import scaling_plots
+from .figures.scores import score_plots
+from .figures.slides import Slide
+from .figures.sweeps import sweep_plots
+from .findings import Findings
+from .grids import grid_sheets
+from .paragraph import methods_paragraph
+from .sheet import Sheet
+from .summary import board_sheets, differences_table, leads_sheet, overall_sheet, summary_table
+from .verdicts import notices, verdict
+
+DPI = 200
+SCREEN_DPI = 135
+MAX_FAILURES = 200
+MAX_SWEEP_FIGURES = 12
+LATEX_PREAMBLE = "% Needs \\usepackage{booktabs}.\n"
+
+
+@dataclass(frozen=True)
+class Shown:
+    title: str
+    caption: str
+    png: str  # in base 64, so that the page is one file
+    width: int
+    files: list[Path]
+
+
+def write_page(findings: Findings) -> None:
+    folder = findings.results.folder.path
+    exports = Exports(folder)
+    with theme():
+        sweeps = sweep_plots(findings)
+        figures = {
+            "Scores": _saved(score_plots(findings), exports),
+            "Settings": _saved(itertools.islice(sweeps, MAX_SWEEP_FIGURES), exports),
+            "Cost": _saved(itertools.chain(scaling_plots(findings), cost_plots(findings)), exports),
+            "Maps": _saved(itertools.chain(map_plots(findings), gene_plots(findings)), exports),
+        }
+        gaps = _gaps(findings, more_sweeps=next(sweeps, None) is not None)
+    overall = {task: overall_sheet(findings, task) for task in findings.tasks}
+    grids = list(grid_sheets(findings))
+    by_dataset: dict[str, list[Sheet]] = {}
+    for board in findings.boards:
+        ranked, *further = board_sheets(findings, board)
+        sheets = filter(None, [ranked, leads_sheet(findings, board), *further])
+        by_dataset.setdefault(board.dataset.label, []).extend(sheets)
+    detailed = [sheet for sheets in by_dataset.values() for sheet in sheets]
+    every = [*(sheet for sheet in overall.values() if sheet not in detailed), *grids, *detailed]
+    paragraph = methods_paragraph(findings)
+    templates = FileSystemLoader(Path(__file__).parent)
+    environment = Environment(
+        loader=templates, autoescape=True, undefined=StrictUndefined, trim_blocks=True
+    )
+    page = environment.get_template("report.html.jinja").render(
+        plan=findings.results.manifest.plan,
+        findings=findings,
+        notices=notices(findings),
+        verdicts={task: verdict(findings, task) for task in findings.tasks},
+        overall=overall,
+        failures=failures_sheet(findings, MAX_FAILURES),
+        figures=figures,
+        gaps=gaps,
+        grids=grids,
+        by_dataset=by_dataset,
+        table_files=_export_tables(findings, every, exports),
+        paragraph=paragraph,
+        paragraph_file=_export_text(exports, "methods", "txt", paragraph + "\n"),
+    )
+    write_text(folder / "report.html", page)
+
+
+def _saved(plots: Iterable[Plot], exports: Exports) -> list[Shown]:
+    shown = []
+    for plot in plots:
+        png, pdf, csv = files = exports.reserve(plot.title, "png", "pdf", "csv")
+        plot.figure.savefig(png, dpi=DPI)
+        plot.figure.set_layout_engine(None)  # or the layout would be worked out again
+        plot.figure.savefig(pdf, metadata={"CreationDate": None})
+        write_csv(csv, plot.table)
+        encoded = base64.b64encode(png.read_bytes()).decode()
+        width = round(plot.figure.get_figwidth() * SCREEN_DPI)
+        shown.append(Shown(plot.title, plot.caption, encoded, width, files))
+    return shown
+
+
+def _gaps(findings: Findings, *, more_sweeps: bool) -> dict[str, str]:
+    """Why a section lacks figures that the study would support."""
+    gaps = {}
+    scored = [board for board in findings.headline_boards.values() if board.truth]
+    if lost := sum(Slide.of(findings, board) is None for board in scored):
+        gaps["Maps"] = (
+            f"{lost} of {len(scored)} datasets cannot be mapped: their data are no longer in the "
+            "results folder's datasets/."
+        )
+    if more_sweeps:
+        gaps["Settings"] = f"Only the first {MAX_SWEEP_FIGURES} swept settings are drawn."
+    return gaps
+
+
+def _export_tables(findings: Findings, sheets: list[Sheet], exports: Exports) -> list[Path]:
+    latex = "\n".join([LATEX_PREAMBLE, *(sheet.latex() for sheet in sheets)])
+    files = [
+        _export_text(exports, "summary", "tex", latex),
+        _export_text(exports, "summary", "md", "\n".join(sheet.markdown() for sheet in sheets)),
+    ]
+    tables = {"summary": summary_table(findings), "differences": differences_table(findings.boards)}
+    for name, table in tables.items():
+        if len(table):
+            files += exports.reserve(name, "csv")
+            write_csv(files[-1], table)
+    return files
+
+
+def _export_text(exports: Exports, name: str, suffix: str, text: str) -> Path:
+    (file,) = exports.reserve(name, suffix)
+    write_text(file, text)
+    return file

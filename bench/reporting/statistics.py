@@ -1,0 +1,68 @@
+"""Intervals, paired tests and growth exponents."""
+
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from typing import Self
+
+import numpy as np
+from scipy.special import stdtr, stdtrit
+
+# With two, a t interval is 12.7 standard errors wide and rests on nothing but normality.
+MIN_REPLICATES = 3
+MIN_SIZES = 3
+SIGNIFICANCE = 0.05
+ROUNDING = 1e-12
+
+
+@dataclass(frozen=True)
+class Estimate:
+    """A mean over replicates."""
+
+    mean: float
+    count: int
+    error: float | None  # the standard error; None with too few replicates
+
+    @classmethod
+    def of(cls, values: Iterable[float]) -> Self:
+        sample = np.fromiter(values, dtype=float)
+        if len(sample) < MIN_REPLICATES:
+            return cls(float(sample.mean()), len(sample), None)
+        error = float(sample.std(ddof=1) / np.sqrt(len(sample)))
+        return cls(float(sample.mean()), len(sample), error if error > ROUNDING else 0.0)
+
+    @property
+    def margin(self) -> float | None:
+        """Half the width of the 95% t interval."""
+        if self.error is None:
+            return None
+        return float(stdtrit(self.count - 1, 1 - SIGNIFICANCE / 2)) * self.error
+
+    def interval(self, within: tuple[float, float] = (-np.inf, np.inf)) -> tuple[float, float]:
+        """NaNs with too few replicates."""
+        if (margin := self.margin) is None:
+            return np.nan, np.nan
+        return max(self.mean - margin, within[0]), min(self.mean + margin, within[1])
+
+    @property
+    def p_value(self) -> float | None:
+        """The two-sided t test against zero. Identical replicates are one result, not a test."""
+        if not self.error:
+            return None
+        return float(2 * stdtr(self.count - 1, -abs(self.mean) / self.error))
+
+
+def holm(p_values: Sequence[float | None]) -> list[float | None]:
+    """Holm's adjustment, over the tests that could be made."""
+    tested = sorted((p, position) for position, p in enumerate(p_values) if p is not None)
+    adjusted: list[float | None] = [None] * len(p_values)
+    floor = 0.0
+    for before, (p, position) in enumerate(tested):
+        adjusted[position] = floor = min(1.0, max(floor, (len(tested) - before) * p))
+    return adjusted
+
+
+def growth_exponent(*, sizes: Sequence[float], costs: Sequence[float]) -> float | None:
+    """The least-squares b in cost = a × size^b, on log scales."""
+    if len(set(sizes)) < MIN_SIZES:
+        return None
+    return float(np.polyfit(np.log(sizes), np.log(costs), 1)[0])

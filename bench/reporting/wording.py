@@ -1,0 +1,66 @@
+"""Numbers and lists as the report writes them."""
+
+import math
+from collections.abc import Iterable
+
+from ..scoring.metrics import Metric
+from .statistics import Estimate
+
+STATUS_WORDS = {"out_of_memory": "out of memory", "gpu_out_of_memory": "out of GPU memory"}
+
+
+def plain(text: str) -> str:
+    """One line without control characters, which a terminal obeys and XML forbids."""
+    return " ".join("".join(c if c.isprintable() else " " for c in text).split())
+
+
+def counted(count: int, noun: str) -> str:
+    return f"{count:,} {noun}{'' if count == 1 else 's'}"
+
+
+def listed(items: Iterable[str], most: int | None = None) -> str:
+    words = list(items)
+    if most and len(words) > most + 1:
+        words[most:] = [f"{len(words) - most} others"]
+    return " and ".join(filter(None, [", ".join(words[:-1]), *words[-1:]]))
+
+
+def status_words(status: str) -> str:
+    return STATUS_WORDS.get(status, status)
+
+
+def with_direction(metric: Metric) -> str:
+    return f"{metric.title} {'↑' if metric.better == 'higher' else '↓'}"
+
+
+def decimals_for(metric: Metric, value: float) -> int:
+    """Three on a bounded scale, and otherwise four significant digits."""
+    if math.isfinite(metric.range[1]) or not value:
+        return 3
+    return min(max(3 - math.floor(math.log10(abs(value))), 0), 6)
+
+
+def number(value: float, decimals: int, *, signed: bool = False) -> str:
+    return f"{value:{'+' if signed else ''}z,.{decimals}f}".replace("-", "−")
+
+
+def score_text(metric: Metric, estimate: Estimate) -> str:
+    decimals = decimals_for(metric, estimate.mean)
+    margin = "" if estimate.margin is None else f" ± {number(estimate.margin, decimals)}"
+    return number(estimate.mean, decimals) + margin
+
+
+def p_text(p: float) -> str:
+    return "< 0.001" if p < 0.001 else f"{p:.3f}"
+
+
+def duration(seconds: float) -> str:
+    if seconds < 0.01:
+        return "< 0.01 s"
+    if seconds < 120:
+        return f"{seconds:.{2 if seconds < 1 else 1}f} s"
+    return f"{seconds / 60:.1f} min" if seconds < 7200 else f"{seconds / 3600:.1f} h"
+
+
+def size(mib: float) -> str:
+    return f"{mib:,.0f} MiB" if mib < 1024 else f"{mib / 1024:.2f} GiB"
