@@ -22,6 +22,8 @@ def corrupted(adata: AnnData, steps: Corruption, seed: int) -> AnnData:
         )
     result = adata.to_memory(copy=True)
     clean = result.X
+    if not np.isfinite(clean.sum(dtype=np.float64)):
+        raise SimulationError("X holds NaN or infinite values")
     earlier = result.uns.get("corruption")
     # A second corruption with the same seed must not repeat the first one's draws.
     turn = int(earlier["turn"]) + 1 if earlier else 1

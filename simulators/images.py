@@ -1,6 +1,5 @@
 """Read a user's drawing as a map of regions, one per flat colour."""
 
-import itertools
 import warnings
 from dataclasses import dataclass
 from functools import lru_cache
@@ -8,16 +7,13 @@ from pathlib import Path
 
 import numpy as np
 from PIL import Image, ImageOps
-from scipy import ndimage
 
-from .arrays import Floats, Integers, Mask
+from .arrays import Floats, Integers
 from .errors import SimulationError
+from .flat_colours import MAX_REGIONS, flat_colour_labels
 
 MAX_PIXELS = 80_000_000
 MAX_SIDE = 2_400  # larger images are sampled down to this
-MAX_REGIONS = 64
-SAME_COLOUR = 12.0  # distance, in 8-bit channels, within which two colours are one
-SMALLEST_REGION = 0.001  # share of the image
 
 
 @dataclass(frozen=True)
@@ -52,13 +48,11 @@ def read_regions(path: Path) -> RegionMap:
 # A study checks one image for every point of a sweep. The version arguments only key the cache.
 @lru_cache(maxsize=4)
 def _read_regions(path: Path, *version: int) -> RegionMap:
-    pixels = _read_pixels(path)
-    colours = _region_colours(pixels)
-    labels = _assign(pixels, colours) if 0 < len(colours) <= MAX_REGIONS else None
-    if labels is None or np.mean(_distance(pixels, colours[labels]) < 2 * SAME_COLOUR) < 0.6:
+    labels = _label(_open(path))
+    if labels is None:
         raise SimulationError(
             f"{path} is not a drawing in at most {MAX_REGIONS} flat colours; "
-            "photographs, gradients and dithering cannot be read as regions"
+            "photographs, gradients, dithering and heavy blur cannot be read as regions"
         )
     areas = np.bincount(labels.ravel())
     if np.count_nonzero(areas) < 2:
@@ -67,8 +61,7 @@ def _read_regions(path: Path, *version: int) -> RegionMap:
     return RegionMap(rank[labels], int(np.count_nonzero(areas)))
 
 
-def _read_pixels(path: Path) -> Floats:
-    """Colours with premultiplied alpha, in which transparency is one more flat colour."""
+def _open(path: Path) -> Image.Image:
     too_large = SimulationError(f"{path} is past the limit of {MAX_PIXELS:,} pixels")
     try:
         with (
@@ -83,95 +76,21 @@ def _read_pixels(path: Path) -> Floats:
     except (OSError, SyntaxError) as error:
         raise SimulationError(f"{path} cannot be read as an image: {error}") from error
     image.thumbnail((MAX_SIDE, MAX_SIDE), Image.Resampling.NEAREST, reducing_gap=None)
-    if image.mode[0] in "IF" or (image.mode == "L" and np.asarray(image).max() <= MAX_REGIONS):
-        return _numbered_pixels(np.asarray(image, np.float32))
-    return np.asarray(image.convert("RGBA").convert("RGBa"), np.float32)
+    return image
 
 
-def _numbered_pixels(values: Floats) -> Floats:
-    """Spread out a mask of region numbers, or a 16-bit image, so that its values differ."""
-    distinct, ranks = np.unique(values, return_inverse=True)
-    if len(distinct) <= MAX_REGIONS:
-        return (ranks.reshape(*values.shape, 1) * 2 * SAME_COLOUR).astype(np.float32)
-    return np.asarray((values[..., None] - distinct[0]) * (442 / (distinct[-1] - distinct[0])))
-
-
-def _distance(first: Floats, second: Floats) -> Floats:
-    difference = first - second
-    return np.asarray(np.sqrt(np.einsum("...c,...c", difference, difference)))
-
-
-def _opposite_neighbours(pixels: Floats) -> list[tuple[Floats, Floats]]:
-    padded = np.pad(pixels, ((1, 1), (1, 1), (0, 0)), mode="edge")
-    return [(padded[:-2, 1:-1], padded[2:, 1:-1]), (padded[1:-1, :-2], padded[1:-1, 2:])]
-
-
-def _region_colours(pixels: Floats) -> Floats:
-    """The colours that fill areas, and those of thin lines unless they are blends of the first."""
-    flat = np.ones(pixels.shape[:2], bool)
-    for neighbour in itertools.chain(*_opposite_neighbours(pixels)):
-        flat &= _distance(pixels, neighbour) < SAME_COLOUR / 3
-    smallest = SMALLEST_REGION * flat.size
-    fills = _common_colours(pixels[flat], smallest, reach=SAME_COLOUR)
-    lines = [
-        colour
-        for colour in _common_colours(pixels[~flat], smallest, reach=0.5)
-        if not _is_blend(colour, fills)
-    ]
-    return np.array(fills + lines, np.float32)
-
-
-def _common_colours(pixels: Floats, smallest: float, reach: float) -> list[Floats]:
-    """Greedily take each commonest colour, with all within `reach`, if together they are enough."""
-    shape = (2**15,) * pixels.shape[1]
-    keys, counts = np.unique(
-        np.ravel_multi_index(tuple(pixels.T.astype(int)), shape), return_counts=True
-    )
-    colours = np.column_stack(np.unravel_index(keys, shape)).astype(np.float32)
-    found = []
-    for _ in range(4 * MAX_REGIONS):
-        if not counts.any():
-            break
-        colour = colours[counts.argmax()]
-        distance = _distance(colours, colour)
-        if counts[distance < reach].sum() >= smallest:
-            found.append(colour)
-        remaining = distance >= SAME_COLOUR
-        colours, counts = colours[remaining], counts[remaining]
-    return found
-
-
-def _is_blend(colour: Floats, fills: list[Floats]) -> bool:
-    for first, second in itertools.combinations_with_replacement(fills, 2):
-        line = second - first
-        along = np.clip((colour - first) @ line / max(float(line @ line), 1.0), 0, 1)
-        if _distance(colour, first + along * line) < 2 * SAME_COLOUR:
-            return True
-    return False
-
-
-def _on_ramp(pixels: Floats) -> Mask:
-    """Pixels whose colour lies between those of two opposite neighbours, as on a soft edge."""
-    ramp = np.zeros(pixels.shape[:2], bool)
-    for before, after in _opposite_neighbours(pixels):
-        rise, further = _distance(pixels, before), _distance(after, pixels)
-        straight = rise + further < 1.1 * _distance(after, before)
-        ramp |= straight & (np.minimum(rise, further) > SAME_COLOUR / 3)
-    return ramp
-
-
-def _assign(pixels: Floats, colours: Floats) -> Integers:
-    """Give each pixel the nearest colour among the regions that are really there.
-
-    The nearest colour alone would draw a purple border wherever red fades into blue.
-    """
-    solid = ~_on_ramp(pixels)
-    labels = np.zeros(pixels.shape[:2], np.uint8)
-    best = np.full(pixels.shape[:2], np.inf, np.float32)
-    for region, colour in enumerate(colours):
-        distance = _distance(pixels, colour)
-        nearby = ndimage.maximum_filter(solid & (distance < SAME_COLOUR), size=7)
-        distance[~nearby] += 1e4
-        labels[distance < best] = region
-        best = np.minimum(best, distance)
-    return labels
+def _label(image: Image.Image) -> Integers | None:
+    is_deep = image.mode[0] in "IF"
+    if is_deep or image.mode == "L":
+        values = np.asarray(image)
+        if np.isin(values, np.arange(MAX_REGIONS + 1)).all():
+            # A mask of region numbers, which looks black.
+            return values.astype(np.uint8)
+    if is_deep:
+        # Pillow would clip these greys, not scale them.
+        values = np.nan_to_num(values.astype(np.float32))
+        image = Image.fromarray(
+            np.interp(values, (values.min(), values.max()), (0, 255)).astype(np.uint8)
+        )
+    # With premultiplied alpha, transparency is one more flat colour.
+    return flat_colour_labels(np.asarray(image.convert("RGBA").convert("RGBa"), np.float32))

@@ -24,11 +24,13 @@ class Section:
     labels: dict[str, tuple[Integers, list[str]]]
 
 
-def check_section(path: Path, label: str | None) -> None:
+def checked_size(path: Path, label: str | None) -> int:
+    """The number of spots in a section, which is refused if it cannot be fitted."""
     file = CountFile(path)
     _positions(file)
     if label:
         file.labels(label)
+    return file.n_rows
 
 
 def read_section(path: Path, label: str | None) -> Section:

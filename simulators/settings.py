@@ -197,14 +197,16 @@ class CopulaSettings(Settings):
 
     @model_validator(mode="after")
     def _check(self) -> Self:
-        if self.means and self.spots:
-            _check_dense_size("the layer of means", self.spots, self.genes)
+        spots = self.spots
         if self.section:
-            from .section import check_section
+            from .section import checked_size
 
-            check_section(self.section, self.label)
+            in_section = checked_size(self.section, self.label)
+            spots = spots or in_section
         elif self.label:
             raise ValueError("label names a column of a section, and no section is given")
+        if self.means and spots:
+            _check_dense_size("the layer of means", spots, self.genes)
         return self
 
 

@@ -9,11 +9,14 @@ import h5py
 import numpy as np
 import pandas as pd
 from anndata import AnnData
-from anndata.io import sparse_dataset, write_elem
+from anndata.io import write_elem
 from scipy import sparse
 from threadpoolctl import threadpool_limits
 
 from .arrays import Floats, Integers, Sparse, blocks
+from .errors import SimulationError
+
+MAX_ENTRIES_IN_MEMORY = 1_000_000_000
 
 # "X" and any layers, for some rows.
 Block = dict[str, Sparse | Floats]
@@ -36,6 +39,8 @@ class Slide:
         with threadpool_limits(1):
             for rows, name, matrix in self._matrices():
                 if sparse.issparse(matrix):
+                    if rows.start == 0:
+                        _check_fits_in_memory(matrix.size * adata.n_obs / matrix.shape[0])
                     pieces.setdefault(name, []).append(matrix)
                     continue
                 if rows.start == 0:
@@ -51,14 +56,14 @@ class Slide:
         shape = (len(self.positions), len(self.genes))
         with h5py.File(path, "r+") as file, threadpool_limits(1):
             for rows, name, matrix in self._matrices():
-                key = name if name == "X" else f"layers/{name}"
+                parent = file if name == "X" else file["layers"]
                 if sparse.issparse(matrix):
-                    _append_sparse(file, key, matrix)
+                    _append_sparse(parent, name, matrix)
                     continue
                 if rows.start == 0:
-                    created = file.create_dataset(key, shape, matrix.dtype)
+                    created = parent.create_dataset(name, shape, matrix.dtype)
                     created.attrs.update({"encoding-type": "array", "encoding-version": "0.2.0"})
-                file[key][rows] = matrix
+                parent[name][rows] = matrix
 
     def _matrices(self) -> Iterator[tuple[slice, str, Sparse | Floats]]:
         for rows in blocks(len(self.positions), len(self.genes)):
@@ -81,10 +86,26 @@ def categorical(codes: Integers, names: Sequence[str]) -> pd.Categorical:
     return labels.remove_unused_categories()
 
 
-def _append_sparse(file: h5py.File, key: str, matrix: Sparse) -> None:
-    if key in file:
-        sparse_dataset(file[key]).append(matrix)
-    else:
+def _check_fits_in_memory(expected_entries: float) -> None:
+    if expected_entries > MAX_ENTRIES_IN_MEMORY:
+        raise SimulationError(
+            f"the slide would hold about {expected_entries:.2g} non-zero counts, past the limit of "
+            f"{MAX_ENTRIES_IN_MEMORY:.0g} in memory; write it to a file instead"
+        )
+
+
+def _append_sparse(parent: h5py.Group, key: str, matrix: Sparse) -> None:
+    if key not in parent:
         # A large slide holds more than 2**31 entries.
-        layout = {"indptr_dtype": np.int64, "chunks": (2**16,)}
-        write_elem(file, key, matrix, dataset_kwargs=layout)
+        layout = {"indptr_dtype": np.int64, "chunks": (2**14,)}
+        write_elem(parent, key, matrix, dataset_kwargs=layout)
+        return
+    # anndata's own append reads every row pointer back each time, which is quadratic.
+    group = parent[key]
+    row_ends = matrix.indptr[1:].astype(np.int64) + len(group["data"])
+    for name, values in (("data", matrix.data), ("indices", matrix.indices), ("indptr", row_ends)):
+        stored = group[name]
+        length = len(stored)
+        stored.resize((length + len(values),))
+        stored[length:] = values
+    group.attrs.modify("shape", (len(group["indptr"]) - 1, matrix.shape[1]))

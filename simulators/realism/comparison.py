@@ -32,7 +32,7 @@ class Comparison:
             "cells compared": [len(each.depths) for each in both],
             "genes compared": [len(each.means) for each in both],
             "median depth, as given": list(self.given_depths),
-            "median depth, as compared": [np.median(each.depths) for each in both],
+            "median depth, as compared": [float(np.median(each.depths)) for each in both],
             "sd of log(1 + depth)": [np.log1p(each.depths).std() for each in both],
         }
         seen = (self.reference.means > 0) & (self.simulation.means > 0)
@@ -51,8 +51,10 @@ class Comparison:
             within = (each.correlations_within for each in both)
             rows["gene correlation within types"] = _correlation_row(*within)
             rows["marker specificity"] = _row(*(each.specificities for each in both))
-        table = pd.DataFrame([[name, *values] for name, values in rows.items()])
-        return table.set_axis(["statistic", "reference", "simulation", "agreement"], axis=1)
+        columns = ("statistic", "reference", "simulation", "agreement")
+        return pd.DataFrame(
+            [dict(zip(columns, (name, *values), strict=False)) for name, values in rows.items()]
+        )
 
 
 def compare(simulation: Path, reference: Path, *, label: str | None = None) -> Comparison:
