@@ -8,6 +8,9 @@ from typing import TYPE_CHECKING, Any
 if TYPE_CHECKING:
     from .applying import apply_method as apply_method
     from .errors import InputError as InputError
+    from .gate import assert_no_regression as assert_no_regression
+    from .gate import check_results as check_results
+    from .gate import write_baseline as write_baseline
     from .readers import ReadOptions as ReadOptions
     from .readers import read_section as read_section
     from .reporting import make_report as make_report
@@ -23,12 +26,15 @@ _MODULES = {
     "ReadOptions": "readers",
     "Results": "results.tables",
     "apply_method": "applying",
+    "assert_no_regression": "gate",
+    "check_results": "gate",
     "load_results": "results.tables",
     "make_report": "reporting",
     "plan_study": "study.plan",
     "read_section": "readers",
     "run_study": "running",
     "verify_method": "verifying",
+    "write_baseline": "gate",
     "write_simulation": "simulating",
 }
 

@@ -11,6 +11,8 @@ from ...simulators import SimulationError
 from ..errors import InputError
 from . import reference
 from .apply import apply
+from .baseline import baseline
+from .check import check
 from .inspect import inspect
 from .listing import listing
 from .report import report
@@ -28,7 +30,7 @@ app = App(
     result_action="return_value",
     suppress_keyboard_interrupt=False,
 )
-for command in (run, report, apply, simulate, inspect, verify, reference.app):
+for command in (run, report, check, baseline, apply, simulate, inspect, verify, reference.app):
     app.command(command)
 app.command(listing, name="list")
 

@@ -1,0 +1,22 @@
+"""`tissuebench baseline`."""
+
+from pathlib import Path
+
+
+def baseline(results: Path, /, *, out: Path) -> None:
+    """Save a study's scores as a few small text files, for `check` to compare with.
+
+    Parameters
+    ----------
+    results
+        The results folder of a finished study.
+    out
+        The baseline's folder. A baseline that is there is replaced.
+    """
+    from ..gate import write_baseline
+    from ..results.tables import load_results
+
+    loaded = load_results(results)
+    print(f"Baseline: {write_baseline(loaded, out)}")
+    if unfinished := int((loaded.runs["status"] != "ok").sum()):
+        print(f"{unfinished} of its {len(loaded.runs)} runs did not finish, and guard nothing.")

@@ -1,0 +1,7 @@
+"""The gate: did the last change make a method worse?"""
+
+from .baseline import write_baseline
+from .checking import assert_no_regression, check_results
+from .outcome import Outcome
+
+__all__ = ["Outcome", "assert_no_regression", "check_results", "write_baseline"]

@@ -1,0 +1,122 @@
+"""A baseline: three small text files, fit to commit."""
+
+import csv
+from collections.abc import Sequence
+from pathlib import Path
+from typing import TypeVar
+
+import pandas as pd
+from pydantic import BaseModel, ValidationError
+
+from ..errors import InputError
+from ..results.folder import MANIFEST, write_record
+from ..results.tables import Results, load_results, write_csv
+from ..validation import first_problem
+from .snapshot import Row, RunRow, ScoreRow, Snapshot
+
+FORMAT = 1
+HEAD, RUNS, SCORES = "baseline.json", "runs.csv", "scores.csv"
+
+Source = Results | Path | str
+Model = TypeVar("Model", bound=Row)
+
+
+class Head(BaseModel):
+    tissuebench_baseline_format: int
+    study: str = ""
+    versions: dict[str, str] = {}
+
+
+def write_baseline(results: Source, out: Path | str) -> Path:
+    """Write a finished study's baseline into the folder `out`, in place of any that is there."""
+    results = results if isinstance(results, Results) else load_results(results)
+    out, snapshot = Path(out).expanduser(), Snapshot.of(results)
+    taken = [name for name in (MANIFEST, RUNS, SCORES) if (out / name).exists()]
+    if out.is_file() or MANIFEST in taken or (taken and not (out / HEAD).exists()):
+        raise InputError(f"{out} holds something other than a baseline; choose another folder")
+    if len(snapshot.runs) < len(results.runs) or _awaits_scores(results):
+        raise InputError(f"the study in {results.folder.path} is not finished; run it again first")
+    if not any(score.value is not None for score in snapshot.scores):
+        raise InputError(f"{results.folder.path} has no scores to make a baseline from")
+    head = Head(
+        tissuebench_baseline_format=FORMAT, study=snapshot.study, versions=snapshot.versions
+    )
+    write_record(out / HEAD, head)  # first, since it marks the folder as a baseline
+    scored = {score.run for score in snapshot.scores}  # a study's metrics may not suit every truth
+    _write_rows(out / RUNS, [r for r in snapshot.runs if r.status != "ok" or r.run in scored])
+    _write_rows(out / SCORES, snapshot.scores)
+    return out
+
+
+def load_snapshot(source: Source) -> Snapshot:
+    """From results, a results folder or a baseline folder."""
+    if isinstance(source, Results):
+        return Snapshot.of(source)
+    path = Path(source).expanduser()
+    if (path / HEAD).is_file() and not (path / MANIFEST).exists():
+        return _read(path)
+    if path.exists() and not (path / MANIFEST).exists():
+        raise InputError(f"{path} is neither a results folder nor a baseline folder")
+    return Snapshot.of(load_results(path))
+
+
+def _awaits_scores(results: Results) -> bool:
+    skipped = set(results.runs.loc[results.runs["status"] == "skipped", "run_id"])
+    records = (
+        results.folder.record(run) for run in results.manifest.plan.runs if run.id in skipped
+    )
+    return any(record and record.status == "ok" for record in records)
+
+
+def _write_rows(file: Path, rows: Sequence[Row]) -> None:
+    write_csv(file, pd.DataFrame([row.model_dump() for row in rows]))
+
+
+def _read(folder: Path) -> Snapshot:
+    try:
+        head = Head.model_validate_json(_text(folder / HEAD))
+    except ValidationError as error:
+        problem = error.errors()[0]
+        reason = problem["msg"] if problem["type"] == "json_invalid" else first_problem(error)
+        raise InputError(f"{folder / HEAD} is damaged: {reason}") from None
+    if head.tissuebench_baseline_format > FORMAT:
+        raise InputError(f"{folder} was written by a newer TissueBench; upgrade to read it")
+    runs, scores = _read_rows(folder / RUNS, RunRow), _read_rows(folder / SCORES, ScoreRow)
+    # A file that was cut short or badly merged would otherwise guard less, and say nothing.
+    if odd := {run.run for run in runs if run.status == "ok"} ^ {score.run for score in scores}:
+        dataset, method, replicate = min(odd)
+        raise InputError(
+            f"{folder}: {RUNS} and {SCORES} disagree on whether {method} finished replicate "
+            f"{replicate} of {dataset}"
+        )
+    return Snapshot(head.study, head.versions, runs, scores)
+
+
+def _text(file: Path) -> str:
+    try:
+        return file.read_text(encoding="utf-8-sig")
+    except FileNotFoundError:
+        raise InputError(f"the baseline lacks {file}") from None
+    except UnicodeDecodeError:
+        raise InputError(f"{file} is not UTF-8 text; save it as UTF-8") from None
+
+
+def _read_rows(file: Path, model: type[Model]) -> list[Model]:
+    lines = csv.reader(_text(file).splitlines(keepends=True))
+    rows: dict[tuple[object, ...], Model] = {}
+    try:
+        header = next(lines, [])
+        needed = [name for name, field in model.model_fields.items() if field.is_required()]
+        if any(header.count(name) != 1 for name in needed):
+            raise InputError(f"the header must name each of {','.join(needed)} once")
+        for cells in filter(any, lines):
+            if len(cells) != len(header):
+                raise InputError(f"{len(cells)} cells under {len(header)} columns")
+            row = model.model_validate(dict(zip(header, cells, strict=True)))
+            what = (row.truth, row.clusterer, row.metric) if isinstance(row, ScoreRow) else ()
+            if rows.setdefault((*row.run, *what), row) is not row:
+                raise InputError("it repeats an earlier line's run or score")
+    except (InputError, ValidationError, csv.Error) as error:
+        reason = first_problem(error) if isinstance(error, ValidationError) else error
+        raise InputError(f"{file}, line {lines.line_num}: {reason}") from None
+    return list(rows.values())

@@ -1,0 +1,147 @@
+"""Checking results against a baseline."""
+
+import math
+from collections.abc import Iterator, Mapping, Sequence
+from statistics import fmean
+from typing import Any
+
+import numpy as np
+
+from ..reporting.wording import counted, listed
+from ..scoring.metrics import METRICS
+from .baseline import Source, load_snapshot
+from .judging import Judgement, Paired, judge_all
+from .outcome import Comparison, Outcome
+from .pairing import MOST_LISTED, Pairing, Series, replicates
+from .policy import COST_RULES, Rule, rules_for
+
+# Few replicates of a noisy method would otherwise excuse any fall at all.
+CEILING_IN_TOLERANCES = 10
+
+
+def check_results(
+    results: Source,
+    baseline: Source,
+    *,
+    metrics: Sequence[str] = (),
+    tolerances: Mapping[str, float | str] | None = None,
+    time: bool = False,
+    memory: bool = False,
+    allow_different_data: bool = False,
+    strict: bool = False,
+) -> Outcome:
+    """Compare results with a baseline. Either is `Results`, a results folder or a baseline folder.
+
+    metrics: gate only these. Default: all but the diagnostics.
+    tolerances: by metric, an amount or a share of the baseline, such as 0.03 or "5%".
+    time, memory: gate these too, where the setup matches.
+    allow_different_data: take data that are not the baseline's as another draw of the same kind.
+    strict: fail on an inconclusive comparison too.
+    """
+    metrics = [metrics] if isinstance(metrics, str) else metrics
+    rules = rules_for(metrics, tolerances or {}, time=time, memory=memory)
+    pairing = Pairing(load_snapshot(baseline), load_snapshot(results))
+    comparisons = list(pairing.changed_runs())
+    refused = {} if allow_different_data else pairing.other_data
+    for dataset, numbers in refused.items():
+        message = (
+            f"the data differ from the baseline's in {replicates(numbers)}, so no score is "
+            "compared; write a new baseline, or pass --allow-different-data"
+        )
+        comparisons.append(Comparison(dataset, "", "data", "inconclusive", True, message))
+    every = [*pairing.scores(rules), *pairing.costs(rules)]
+    series = [each for each in every if each.dataset not in refused]
+    comparisons += _unpaired(series, strict)
+    compared = [each for each in series if each.before]
+    judgements = judge_all(_paired(compared, rules))
+    comparisons += [_judged(*each, strict) for each in zip(compared, judgements, strict=True)]
+    for name in (name for name, rule in rules.items() if rule.required):
+        if not any(each.name == name for each in every):
+            comparisons.append(
+                Comparison("", "", name, "missing", True, "no run can be paired on it")
+            )
+    if not compared:
+        comparisons.append(
+            Comparison("", "", "everything", "missing", True, "nothing was compared")
+        )
+    notes = _notes(pairing, compared, allow_different_data)
+    return Outcome(pairing.current.study, comparisons, list(notes))
+
+
+def assert_no_regression(results: Source, baseline: Source, **options: Any) -> None:
+    """For pytest. The options are those of `check_results`."""
+    __tracebackhide__ = True
+    outcome = check_results(results, baseline, **options)
+    if not outcome.passed:
+        raise AssertionError(str(outcome))
+
+
+def _unpaired(series: Sequence[Series], strict: bool) -> Iterator[Comparison]:
+    for each in series:
+        where = each.dataset, each.method, each.subject
+        if each.lost:
+            yield Comparison(*where, "missing", True, f"no value in {replicates(each.lost)}")
+        if each.elsewhere:
+            message = f"not compared in {replicates(each.elsewhere)}: another setup"
+            yield Comparison(*where, "inconclusive", strict, message)
+
+
+def _paired(series: Sequence[Series], rules: Mapping[str, Rule]) -> list[Paired]:
+    gated: dict[object, set[str]] = {}
+    for each in series:
+        gated.setdefault((each.dataset, each.method, each.view), set()).add(each.name)
+    paired = []
+    for each in series:
+        rule, level = rules[each.name], fmean(each.before)
+        beside = gated[each.dataset, each.method, each.view]
+        headline = each.name == next((name for name in METRICS if name in beside), None)
+        widest = max(rule.tolerance.at(level), rule.default.at(level))
+        capped = headline or each.name in COST_RULES
+        paired.append(
+            Paired(
+                before=rule.sign * np.array(each.before),
+                after=rule.sign * np.array(each.after),
+                tolerance=rule.tolerance.at(level),
+                headline=headline,
+                ceiling=CEILING_IN_TOLERANCES * widest if capped else math.inf,
+            )
+        )
+    return paired
+
+
+def _judged(series: Series, judgement: Judgement, strict: bool) -> Comparison:
+    verdict = judgement.verdict
+    return Comparison(
+        dataset=series.dataset,
+        method=series.method,
+        subject=series.subject,
+        verdict=verdict,
+        fails=verdict == "regressed" or (strict and verdict == "inconclusive"),
+        before=fmean(series.before),
+        after=fmean(series.after),
+        allowed=judgement.allowed,
+        pairs=len(series.before),
+    )
+
+
+def _notes(pairing: Pairing, compared: Sequence[Series], other_data_allowed: bool) -> Iterator[str]:
+    def runs(keys: Sequence[tuple[str, str, int]]) -> str:
+        names = dict.fromkeys(f"{method} on {dataset}" for dataset, method, _ in keys)
+        return f"{counted(len(keys), 'run')} ({listed(names, MOST_LISTED)})"
+
+    if other_data_allowed and pairing.other_data:
+        yield (
+            f"The data of {listed(pairing.other_data, MOST_LISTED)} differ from the baseline's, "
+            "and were compared as another draw."
+        )
+    if added := [key for key in pairing.new if key not in pairing.old]:
+        yield f"Not in the baseline, so not guarded: {runs(added)}."
+    if unfinished := [key for key, run in pairing.old.items() if run.status != "ok"]:
+        yield f"Unfinished in the baseline, so not guarded: {runs(unfinished)}."
+    if any(len(each.before) == 1 for each in compared):
+        yield "With one replicate the spread between seeds is unknown: the tolerance alone decided."
+    if timed := [pair for pair in pairing.finished.values() if pair[0].setup != pair[1].setup]:
+        yield f"The baseline ran on ({timed[0][0].setup}), and this on ({timed[0][1].setup})."
+    old, new = pairing.baseline.versions, pairing.current.versions
+    if moved := [f"{n} {old[n]} to {new[n]}" for n in old if new.get(n, old[n]) != old[n]]:
+        yield f"Versions changed: {', '.join(moved)}."

@@ -1,0 +1,122 @@
+"""What a check found, and its forms for the terminal, Markdown and JUnit."""
+
+from collections import Counter
+from dataclasses import dataclass
+from typing import get_args
+from xml.etree import ElementTree
+
+from rich.text import Text
+
+from ..reporting.sheet import Cell, Sheet, markdown
+from ..reporting.terminal import make_console
+from ..reporting.wording import plain
+from .judging import Verdict
+
+MAX_ROWS = 40
+
+
+@dataclass(frozen=True)
+class Comparison:
+    dataset: str
+    method: str
+    subject: str  # a metric with its truth and clusterer, a cost, "runs" or "data"
+    verdict: Verdict
+    fails: bool
+    message: str = ""
+    before: float | None = None  # means over the paired replicates
+    after: float | None = None
+    allowed: float | None = None
+    pairs: int = 0
+
+    @property
+    def detail(self) -> str:
+        if self.before is None or self.after is None:
+            return self.message
+        change = f"{self.after - self.before:+z.3g}"
+        allowed = "" if self.allowed is None else f", allowed {self.allowed:.3g}"
+        numbers = f"{self.before:.4g} to {self.after:.4g} ({change}{allowed}, n = {self.pairs})"
+        return "; ".join(filter(None, [numbers, self.message]))
+
+    def __str__(self) -> str:
+        where = " on ".join(filter(None, [self.method, self.dataset]))
+        return plain(": ".join(filter(None, [self.verdict, where, self.subject, self.detail])))
+
+
+@dataclass(frozen=True)
+class Outcome:
+    study: str
+    comparisons: list[Comparison]
+    notes: list[str]
+
+    @property
+    def passed(self) -> bool:
+        return not any(comparison.fails for comparison in self.comparisons)
+
+    def __bool__(self) -> bool:
+        """So that `assert check_results(...)` cannot pass by mistake."""
+        return self.passed
+
+    @property
+    def summary(self) -> str:
+        counts = Counter(comparison.verdict for comparison in self.comparisons)
+        tally = ", ".join(f"{counts[v]:,} {v}" for v in get_args(Verdict) if counts[v])
+        return f"{'PASSED' if self.passed else 'FAILED'}: {tally}"
+
+    def __str__(self) -> str:
+        failures = [str(comparison) for comparison in self.comparisons if comparison.fails]
+        return "\n".join([self.summary, *failures[:MAX_ROWS], *self.notes])
+
+    def print(self) -> None:
+        console = make_console()
+        if (sheet := self._sheet()).rows:
+            sheet.print(console)
+        for note in self.notes:
+            console.print(Text(plain(note)), soft_wrap=True)
+        console.print(Text(self.summary, "bold green" if self.passed else "bold red"))
+
+    def markdown(self) -> str:
+        sheet = self._sheet()
+        blocks = [
+            f"## TissueBench gate: {markdown(self.study)}",
+            f"**{self.summary}**",
+            sheet.markdown().rstrip() if sheet.rows else "",
+            "\n".join(f"- {markdown(note)}" for note in self.notes),
+        ]
+        return "\n\n".join(filter(None, blocks)) + "\n"
+
+    def junit(self) -> str:
+        """A test case for each comparison. An inconclusive one that does not fail is skipped."""
+        suites = ElementTree.Element("testsuites")
+        suite = ElementTree.SubElement(suites, "testsuite", name=plain(f"tissuebench {self.study}"))
+        for each in self.comparisons:
+            name = plain(f"{each.method}: {each.subject}".removeprefix(": "))
+            group = plain(each.dataset or self.study)
+            case = ElementTree.SubElement(suite, "testcase", classname=group, name=name)
+            if each.fails or each.verdict == "inconclusive":
+                kind = "failure" if each.fails else "skipped"
+                ElementTree.SubElement(case, kind, type=each.verdict, message=str(each))
+            else:
+                ElementTree.SubElement(case, "system-out").text = str(each)
+        counted = {"tests": "testcase", "failures": "*/failure", "skipped": "*/skipped"}
+        suite.attrib |= {name: str(len(suite.findall(path))) for name, path in counted.items()}
+        suite.set("errors", "0")
+        ElementTree.indent(suites)
+        xml = ElementTree.tostring(suites, encoding="unicode")
+        return f'<?xml version="1.0" encoding="utf-8"?>\n{xml}\n'
+
+    def _sheet(self) -> Sheet:
+        notable = [each for each in self.comparisons if each.verdict != "unchanged"]
+        # Whole runs and datasets first, since they explain the scores that follow.
+        notable.sort(key=lambda each: (not each.fails, each.before is not None, each.verdict))
+        rows = [
+            [
+                Cell(each.verdict, each.fails),
+                *map(Cell, (each.method, each.dataset, each.subject, each.detail)),
+            ]
+            for each in notable[:MAX_ROWS]
+        ]
+        title = "What is not unchanged"
+        if len(notable) > MAX_ROWS:
+            title += f" ({MAX_ROWS} of {len(notable):,}; the JUnit file has all)"
+        header = ["Verdict", "Method", "Dataset", "What", "Baseline to now"]
+        return Sheet(title, header, rows, words=(0, 1, 2, 3, 4))

@@ -1,0 +1,133 @@
+"""Pairing two snapshots' runs by dataset, method and replicate."""
+
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass, field
+from functools import cached_property
+
+from ..reporting.wording import listed, status_words
+from ..scoring.metrics import METRICS
+from .judging import Verdict
+from .outcome import Comparison
+from .policy import COST_RULES, Rule
+from .snapshot import RunRow, Snapshot
+
+Key = tuple[str, str, int]
+MOST_LISTED = 5
+
+
+@dataclass
+class Series:
+    """One method's values of one metric or cost, in the replicates that both sides finished."""
+
+    dataset: str
+    method: str
+    view: tuple[str, ...]  # the truth and the clusterer
+    name: str
+    before: list[float] = field(default_factory=list)
+    after: list[float] = field(default_factory=list)
+    lost: list[int] = field(default_factory=list)  # replicates that have the value no longer
+    elsewhere: list[int] = field(default_factory=list)  # replicates timed on another setup
+
+    @property
+    def subject(self) -> str:
+        view = ", ".join(filter(None, self.view))
+        return f"{self.name} ({view})" if view else self.name
+
+
+@dataclass(frozen=True)
+class Pairing:
+    baseline: Snapshot
+    current: Snapshot
+
+    @cached_property
+    def old(self) -> dict[Key, RunRow]:
+        return {run.run: run for run in self.baseline.runs}
+
+    @cached_property
+    def new(self) -> dict[Key, RunRow]:
+        return {run.run: run for run in self.current.runs}
+
+    @cached_property
+    def finished(self) -> dict[Key, tuple[RunRow, RunRow]]:
+        both = ((key, run, self.new[key]) for key, run in self.old.items() if key in self.new)
+        return {key: (old, new) for key, old, new in both if old.status == new.status == "ok"}
+
+    @cached_property
+    def other_data(self) -> dict[str, list[int]]:
+        """By dataset, the replicates whose data are not the baseline's."""
+        found: dict[str, set[int]] = {}
+        for old, new in self.finished.values():
+            if old.data_digest != new.data_digest:
+                found.setdefault(old.dataset, set()).add(old.replicate)
+        return {dataset: sorted(replicates) for dataset, replicates in found.items()}
+
+    def changed_runs(self) -> Iterator[Comparison]:
+        """Runs that are gone, that now fail, or that now finish."""
+        found: dict[tuple[str, str, Verdict, str], list[Key]] = {}
+        for key in self.old | self.new:
+            if change := _change(self.old.get(key), self.new.get(key)):
+                found.setdefault((*key[:2], *change), []).append(key)
+        for (dataset, method, verdict, words), keys in found.items():
+            reason = self.new[keys[0]].message if verdict == "regressed" else ""
+            message = f"{replicates([key[2] for key in keys])}: {reason}".removesuffix(": ")
+            yield Comparison(
+                dataset, method, f"runs {words}", verdict, verdict != "improved", message
+            )
+
+    def scores(self, rules: Mapping[str, Rule]) -> list[Series]:
+        now = {(s.run, s.truth, s.clusterer, s.metric): s.value for s in self.current.scores}
+        found: dict[tuple[str, ...], Series] = {}
+        for old in self.baseline.scores:
+            # A metric that this version does not know must not drop out of the gate unseen.
+            gated = old.metric in rules or (old.metric not in METRICS and not _narrowed(rules))
+            if not gated or old.value is None or old.run not in self.finished:
+                continue
+            view, key = (old.truth, old.clusterer), (old.run, old.truth, old.clusterer, old.metric)
+            series = found.setdefault(
+                (old.dataset, old.method, *view, old.metric),
+                Series(old.dataset, old.method, view, old.metric),
+            )
+            if (value := now.get(key)) is not None and old.metric in rules:
+                series.before.append(old.value)
+                series.after.append(value)
+            # Whether a score is defined, such as that of rare classes, depends on the data.
+            elif key not in now or old.replicate not in self.other_data.get(old.dataset, []):
+                series.lost.append(old.replicate)
+        return list(found.values())
+
+    def costs(self, rules: Mapping[str, Rule]) -> list[Series]:
+        found: dict[tuple[str, ...], Series] = {}
+        for name in (name for name in COST_RULES if name in rules):
+            for (dataset, method, replicate), (old, new) in self.finished.items():
+                if (before := getattr(old, name)) is None:
+                    continue
+                series = found.setdefault(
+                    (dataset, method, name), Series(dataset, method, (), name)
+                )
+                if old.setup != new.setup or not old.setup:
+                    series.elsewhere.append(replicate)
+                elif (after := getattr(new, name)) is None:
+                    series.lost.append(replicate)
+                else:
+                    series.before.append(before)
+                    series.after.append(after)
+        return list(found.values())
+
+
+def replicates(numbers: list[int]) -> str:
+    return f"replicate{'s' * (len(numbers) > 1)} {listed(map(str, numbers), MOST_LISTED)}"
+
+
+def _narrowed(rules: Mapping[str, Rule]) -> bool:
+    return any(rule.required for rule in rules.values())
+
+
+def _change(old: RunRow | None, new: RunRow | None) -> tuple[Verdict, str] | None:
+    if new is None:
+        return "missing", "not in the results"
+    was = old.status if old else None
+    if new.status == was:
+        return None
+    if was == "ok" or new.status == "error":
+        return "regressed", f"now end as {status_words(new.status)}"
+    return ("improved", "now finish") if old and new.status == "ok" else None
