@@ -142,17 +142,18 @@ def score_cells(board: Board, metric: Metric) -> list[Cell]:
         for e, entry in zip(estimates, board.entries, strict=True)
     ]
     best = max((metric.sign * estimate.mean for estimate in whole if estimate), default=None)
+    like = min((abs(each.mean) for each in estimates if each and each.mean), default=None)
     cells = []
     for entry, estimate, complete in zip(board.entries, estimates, whole, strict=True):
         if estimate is None:
             cells.append(Cell(NOTHING))
         elif complete is None:
             cells.append(
-                Cell(f"{score_text(metric, estimate)} ({estimate.count}/{len(entry.runs)})")
+                Cell(f"{score_text(metric, estimate, like)} ({estimate.count}/{len(entry.runs)})")
             )
         else:
             bold = metric.sign * estimate.mean == best and not metric.diagnostic
-            cells.append(Cell(score_text(metric, estimate), bold))
+            cells.append(Cell(score_text(metric, estimate, like), bold))
     return cells
 
 

@@ -44,8 +44,9 @@ def number(value: float, decimals: int, *, signed: bool = False) -> str:
     return f"{value:{'+' if signed else ''}z,.{decimals}f}".replace("-", "−")
 
 
-def score_text(metric: Metric, estimate: Estimate) -> str:
-    decimals = decimals_for(metric, estimate.mean)
+def score_text(metric: Metric, estimate: Estimate, like: float | None = None) -> str:
+    """`like` sets the decimals, so that a column lines up."""
+    decimals = decimals_for(metric, like or estimate.mean)
     margin = "" if estimate.margin is None else f" ± {number(estimate.margin, decimals)}"
     return number(estimate.mean, decimals) + margin
 

@@ -119,7 +119,8 @@ def legend_below(figure: Figure, keys: Mapping[str, Any]) -> None:
     # The space keeps matplotlib from hiding a name that starts with an underscore.
     labels = [" " * label.startswith("_") + wrapped(label, 48) for label in keys]
     longest = max(len(line) for label in labels for line in label.splitlines())
-    columns = max(1, min(len(labels), int(figure.get_figwidth() / (0.5 + 0.058 * longest))))
+    columns = max(1, min(len(labels), int(figure.get_figwidth() / (0.4 + 0.055 * longest))))
+    columns = math.ceil(len(labels) / math.ceil(len(labels) / columns))
     lines = math.ceil(sum(label.count("\n") + 1 for label in labels) / columns)
     figure.set_figheight(figure.get_figheight() + 0.15 + 0.15 * lines)
     options = {"handlelength": 1.5, "handletextpad": 0.4, "columnspacing": 1.2}
@@ -144,7 +145,8 @@ def log_scale(axes: Axes, which: str, ticks: Sequence[float] = ()) -> None:
     if ticks:
         axis.set_ticks(spread(sorted(set(ticks)), 7))
     else:
-        axis.set_major_locator(LogLocator(subs=(1, 2, 5) if high < 100 * low else (1,)))
+        steps = (1,) if high > 100 * low else (1, 2, 5) if high > 8 * low else (1, 1.5, 2, 3, 5, 7)
+        axis.set_major_locator(LogLocator(subs=steps))
     axis.set_major_formatter(FuncFormatter(short))
     axis.set_minor_formatter(NullFormatter())
     axis.set_ticks([], minor=True)

@@ -4,7 +4,6 @@ from collections.abc import Iterator, Sequence
 from typing import Any
 
 import pandas as pd
-import seaborn as sns
 from matplotlib.patches import Patch
 
 from ...worker.reporter import UNNAMED_STAGE
@@ -27,9 +26,10 @@ from .canvas import (
 )
 
 MAX_DATASETS = 4
-MAX_STAGES = 6
+# Tol's light scheme, which no method has.
+STAGE_COLOURS = ("#77aadd", "#ee8866", "#44bb99", "#eedd88", "#ffaabb", "#99ddff", "#aaaa00")
 CLUSTERING_STAGE = "cluster: "
-REST = "other, or not divided"
+REST = "other"
 
 
 def cost_plots(findings: Findings) -> Iterator[Plot]:
@@ -42,7 +42,7 @@ def cost_plots(findings: Findings) -> Iterator[Plot]:
 
 
 def _tradeoff(findings: Findings, boards: Sequence[Board], title: str, end: str) -> Iterator[Plot]:
-    rows = [
+    rows: list[dict[str, Any]] = [
         board.keys
         | {"method": entry.method, "setup": spent.setup, "share_unfinished": entry.unfinished}
         | {"metric": metric.name, "mean": estimate.mean}
@@ -62,7 +62,6 @@ def _tradeoff(findings: Findings, boards: Sequence[Board], title: str, end: str)
     for place, axes in enumerate(grid):
         board, measure = boards[place // 2], (TIME, MEMORY)[place % 2]
         assert board.headline is not None
-        row: dict[str, Any]
         for row in (row for row in rows if row["dataset"] == board.dataset.label):
             look, x = findings.looks[row["method"]], row[measure.column]
             axes.plot([x, x], [row["low"], row["high"]], color=look.colour, linewidth=0.8)
@@ -98,12 +97,12 @@ def _stages(findings: Findings, boards: Sequence[Board], title: str, end: str) -
     totals = own.groupby(keys)["mean_wall_s"].transform("sum")
     own = own.assign(share=100 * own["mean_wall_s"] / totals)
     named = own[~own["stage"].isin([UNNAMED_STAGE, "other"])]
-    largest = named.groupby("stage")["share"].sum().nlargest(MAX_STAGES).index
+    largest = named.groupby("stage")["share"].sum().nlargest(len(STAGE_COLOURS)).index
     order = [stage for stage in named["stage"].unique() if stage in largest]
     if not order:
         return
-    colours = dict(zip(order, sns.color_palette("cividis", len(order)), strict=True))
-    colours[REST] = (0.88, 0.88, 0.88)
+    colours = dict(zip(order, STAGE_COLOURS, strict=False)) | {REST: "#dddddd"}
+    own = own[own["method"].isin(named["method"])]
     own = own.assign(stage=own["stage"].where(own["stage"].isin(order), REST))
     by_dataset = {
         dataset: rows.pivot_table(["share", "mean_wall_s"], keys[1:], "stage", "sum", sort=False)
@@ -124,7 +123,7 @@ def _stages(findings: Findings, boards: Sequence[Board], title: str, end: str) -
         axes.set(title=wrapped(dataset), xlabel="Share of the method's time (%)", xlim=(0, 100))
     legend_below(figure, {stage: Patch(color=colour) for stage, colour in colours.items()})
     caption = (
-        "Mean time of finished runs, with the total on the right. The shared clustering is not the "
-        "method's time; it is in the CSV file."
+        "Mean time of finished runs, with the total on the right, for the methods that name their "
+        "stages. The shared clustering is not the method's time; it is in the CSV file."
     )
     yield Plot(title, caption + end, figure, table)

@@ -125,8 +125,8 @@ def _maps(slide: Slide, stored: Truth, raster: Raster, one: Columns, gene: int, 
     scale = "as given" if slide.data.spot_total is None else "log-normalised"
     caption = (
         f"The most variable gene of its kind in replicate {slide.replicate}, {scale}. Each map "
-        "runs from purple to yellow over the range beneath it, its own 1st to 99th percentile, so a "
-        "faint pattern looks as strong as a bold one: compare the ranges."
+        "runs from purple to yellow over the range beneath it, its own 1st to 99th percentile, "
+        "so a faint pattern looks as strong as a bold one: compare the ranges."
     )
     return Plot(f"Gene maps: {title}", caption + end + slide.csv_note, figure, pd.DataFrame(table))
 

@@ -12,6 +12,7 @@ from matplotlib.patches import Patch
 from ....methods.preprocess import Array
 from ...arrays import load_array
 from ...scoring.contingency import UNMATCHED, Contingency
+from ..boards import Board
 from ..findings import Findings
 from ..palette import COLOURS
 from .canvas import PAGE_WIDTH, Plot, left_out, legend_below, panels, rows_height, spread, wrapped
@@ -23,7 +24,7 @@ UNLABELLED = (0.92, 0.92, 0.92)
 
 
 def map_plots(findings: Findings) -> Iterator[Plot]:
-    every = {}
+    every: dict[tuple[str, str], Board] = {}
     for board in findings.boards:
         if board.dataset.task == "clustering" and board.truth:
             every.setdefault((board.dataset.label, board.truth), board)
@@ -109,11 +110,13 @@ def _classes(slide: Slide, f1: pd.DataFrame, sizes: Array) -> Plot:
     if shown.shape[1] <= 14:
         for (row, place), value in np.ndenumerate(shown.to_numpy()):
             ink = "white" if value > 0.4 else "black"
-            where = {"ha": "center", "va": "center", "fontsize": "small", "in_layout": False}
-            axes.text(place + 0.5, row + 0.5, f"{value:.2f}", color=ink, **where)
+            axes.text(
+                place + 0.5, row + 0.5, f"{value:.2f}", c=ink, ha="center", va="center", size=6
+            )
     classes = [f"{wrapped(n, 24)} ({s:.1%})" for n, s in zip(shown.columns, shares, strict=True)]
-    slant = {"rotation": 45, "ha": "right", "rotation_mode": "anchor"}
-    axes.set_xticks(np.arange(len(classes)) + 0.5, classes, **slant)
+    axes.set_xticks(
+        np.arange(len(classes)) + 0.5, classes, rotation=45, ha="right", rotation_mode="anchor"
+    )
     axes.set_yticks(np.arange(len(shown)) + 0.5, [wrapped(method) for method in shown.index])
     axes.set(title=wrapped(slide.board.title, 60), ylim=(len(shown), 0))
     sns.despine(ax=axes, left=True, bottom=True)

@@ -81,7 +81,7 @@ def _leads(findings: Findings, boards: Sequence[Board], title: str, omitted: str
             axes.plot(lead.estimate.interval(), [place, place], color=look.colour, linewidth=1.2)
             axes.plot(lead.estimate.mean, place, **mark(look, filled=significant))
         label_rows(axes, methods)
-        quantity = f"{board.headline.title} of {board.entries[0].method} less the other's"
+        quantity = f"{board.headline.title}: {board.entries[0].method} − other"
         axes.set(title=board_title(board), xlabel=wrapped(quantity, 36))
         axes.locator_params(axis="x", nbins=5)
         axes.grid(axis="x")
