@@ -1,4 +1,5 @@
 import os
+import sys
 from pathlib import Path
 
 import pytest
@@ -40,6 +41,8 @@ def make_section():
 
 
 def pytest_runtest_setup(item):
+    if item.get_closest_marker("linux") and sys.platform != "linux":
+        pytest.skip("needs Linux")
     if item.get_closest_marker("gpu"):
         import torch
 

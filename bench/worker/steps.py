@@ -5,13 +5,15 @@ from __future__ import annotations
 import platform
 import random
 import sys
+from contextlib import suppress
+from importlib.metadata import PackageNotFoundError, version
 from pathlib import Path
 from types import ModuleType
 from typing import Any
 
 from ..arrays import save_array
 from .channel import Channel
-from .loading import facts_of, import_needs, load_method, user_sources
+from .loading import PACKAGE_FOLDERS, facts_of, import_needs, load_method, user_sources
 from .reporter import Reporter
 
 
@@ -59,10 +61,11 @@ def run_method(request: dict[str, Any], channel: Channel) -> dict[str, Any]:
 
 
 def loaded_versions() -> dict[str, str]:
-    modules = {n: m for n, m in list(sys.modules.items()) if isinstance(m, ModuleType)}
-    versions = {
-        name: str(vars(module)["__version__"])
-        for name, module in sorted(modules.items())
-        if "." not in name and "__version__" in vars(module) and "-packages" in repr(module)
-    }
-    return {"python": platform.python_version(), **versions}
+    """Of the installed packages that this process imported, by their import names."""
+    versions = {"python": platform.python_version()}
+    for name, module in sorted(sys.modules.copy().items()):
+        members = vars(module) if isinstance(module, ModuleType) else {}
+        if "." not in name and PACKAGE_FOLDERS & set(Path(members.get("__file__") or "").parts):
+            with suppress(PackageNotFoundError):
+                versions[name] = str(members.get("__version__") or version(name))
+    return versions

@@ -1,0 +1,27 @@
+PYTHON ?= python3
+INSTALL = .venv/bin/python -m pip install --quiet --constraint constraints.txt
+
+.PHONY: demo install test benchmark
+
+demo: install
+	.venv/bin/tissuebench run quick
+
+install: .venv/.installed
+
+test: .venv/.has-tox
+	.venv/bin/tox
+
+benchmark: .venv/.has-tox
+	.venv/bin/tox -e benchmark
+
+.venv/pyvenv.cfg:
+	$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11) and "TissueBench needs Python 3.11 or newer: make PYTHON=python3.11")'
+	$(PYTHON) -m venv .venv
+
+.venv/.installed: pyproject.toml constraints.txt | .venv/pyvenv.cfg
+	$(INSTALL) --editable .
+	touch $@
+
+.venv/.has-tox: constraints.txt | .venv/pyvenv.cfg
+	$(INSTALL) tox
+	touch $@

@@ -1,0 +1,50 @@
+import anndata
+import numpy as np
+import pytest
+import scanpy
+from sklearn.datasets import make_blobs
+from sklearn.metrics import adjusted_rand_score
+
+from tissuebench.bench.scoring.clusterers import CLUSTERERS, Leiden
+from tissuebench.bench.scoring.leiden import connectivities
+
+
+@pytest.mark.filterwarnings("ignore::ImportWarning")
+def test_the_graph_equals_scanpy():
+    adata = anndata.AnnData(np.random.default_rng(0).normal(size=(200, 8)).astype(np.float32))
+    scanpy.pp.neighbors(adata, n_neighbors=15, use_rep="X")
+    assert abs(connectivities(adata.X, 15) - adata.obsp["connectivities"]).max() < 1e-4
+
+
+@pytest.mark.parametrize("scale", [1e-6, 1, 1e6])
+@pytest.mark.parametrize("name", CLUSTERERS)
+def test_finds_blobs_in_any_units(name, scale):
+    points, truth = make_blobs(300, 5, centers=4, random_state=0)
+    found = CLUSTERERS[name]().cluster(points * scale, n_clusters=4, seed=0)
+    assert adjusted_rand_score(truth, found.labels) == 1
+
+
+def test_the_mixture_shares_a_covariance_where_kmeans_assumes_a_round_one():
+    rng = np.random.default_rng(0)
+    truth = np.arange(400) % 2
+    points = rng.normal(size=(400, 2)) * [2.5, 0.2] + truth[:, None] * [3, 2]
+    kmeans, mixture = (
+        adjusted_rand_score(truth, CLUSTERERS[name]().cluster(points, n_clusters=2, seed=0).labels)
+        for name in ["kmeans", "mixture"]
+    )
+    assert kmeans < 0.6 < 0.99 < mixture
+
+
+@pytest.mark.parametrize("n_clusters", [2, 7, 20])
+def test_the_search_reaches_the_number_and_reports_a_resolution_that_repeats_it(n_clusters):
+    points = np.random.default_rng(0).uniform(size=(400, 2))
+    found = Leiden().cluster(points, n_clusters=n_clusters, seed=1)
+    again = Leiden(resolution=found.resolution).cluster(points, n_clusters=99, seed=1)
+    assert len(set(found.labels)) == n_clusters
+    assert np.array_equal(found.labels, again.labels)
+
+
+def test_the_search_gives_up_on_islands_and_survives_a_constant_embedding():
+    points, _ = make_blobs(300, 5, centers=6, cluster_std=0.01, random_state=0)
+    assert len(set(Leiden().cluster(points, n_clusters=2, seed=0).labels)) == 6
+    assert len(Leiden().cluster(np.ones((50, 4)), n_clusters=2, seed=0).labels) == 50
