@@ -8,6 +8,8 @@ from ..contract import method
 from ..progress import note, stage
 from ..settings import Count, CountOrZero, NonNegative, Positive, Share
 
+Normalization = Literal["median-log", "unit-total", "none"]
+
 
 @method(
     output=("embedding", "expression"),
@@ -23,7 +25,8 @@ def hergast(
     device: str = "cpu",
     output: str = "embedding",
     input: Literal["auto", "pca", "variable", "all"] = "auto",
-    normalization: Literal["median-log", "unit-total", "none"] = "median-log",
+    normalization: Normalization = "median-log",
+    reconstruction_normalization: Normalization = "median-log",
     components: Count = 200,
     variable_genes: Count = 3000,
     neighbors: Count = 8,
@@ -61,6 +64,8 @@ def hergast(
         input = "all" if output == "expression" else "pca"
     if input == "pca" and output == "expression":
         raise ValueError('input="pca" cannot reconstruct expression; use "all" or "variable"')
+    if output == "expression":
+        normalization = reconstruction_normalization
     with stage("preprocess"):
         size = components if input == "pca" else variable_genes
         features = prepare(adata.X, kind=input, size=size, normalization=normalization, seed=seed)
@@ -98,11 +103,12 @@ def hergast(
         seed=seed,
         device=device,
     )
-    if input == "pca":
+    if output != "expression":
         return {"embedding": embedding}
     with stage("reconstruct"):
         kept = features.values != 0 if keep_zeros else True
         reconstruction = model.reconstruct(embedding, out=features.values)
+        note(dead_genes=int((reconstruction.max(axis=0) == 0).sum()))
         reconstruction *= kept
         return {"embedding": embedding, "expression": features.restore(reconstruction, adata.X)}
 
@@ -110,6 +116,8 @@ def hergast(
 _released = partial(
     hergast.function,
     normalization="unit-total",
+    # The authors scale to a total of 1 only on the way to PCA, and amplify values as they are.
+    reconstruction_normalization="none",
     neighbors=4,
     expression_neighbors=3,
     direction="send",
