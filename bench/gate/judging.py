@@ -11,7 +11,8 @@ from scipy.special import stdtrit
 
 Verdict = Literal["regressed", "improved", "unchanged", "inconclusive", "missing"]
 
-FALSE_ALARMS = 0.05  # for a whole check
+# The chance that a whole check fails an unchanged method, by way of a headline score or another.
+HEADLINE_FALSE_ALARMS, OTHER_FALSE_ALARMS = 0.02, 0.005
 CONFIDENCE = 0.95  # that an `unchanged` score has not fallen by more than the tolerance
 ROUNDING = 1e-9
 
@@ -43,7 +44,7 @@ class Judgement:
 
 
 def judge_all(scores: Sequence[Paired]) -> list[Judgement]:
-    """Share the false alarms out, half to the headline scores and half to all the others.
+    """Share the false alarms out among the scores at risk, the headline ones apart.
 
     So more metrics do not blunt the test of ARI, and nor do methods that repeat their scores.
     """
@@ -51,7 +52,8 @@ def judge_all(scores: Sequence[Paired]) -> list[Judgement]:
         kind: sum(each.is_at_risk for each in scores if each.headline == kind)
         for kind in (True, False)
     }
-    return [judge(each, FALSE_ALARMS / 2 / max(1, at_risk[each.headline])) for each in scores]
+    budget = {True: HEADLINE_FALSE_ALARMS, False: OTHER_FALSE_ALARMS}
+    return [judge(each, budget[each.headline] / max(1, at_risk[each.headline])) for each in scores]
 
 
 def judge(paired: Paired, alpha: float) -> Judgement:
@@ -69,19 +71,17 @@ def judge(paired: Paired, alpha: float) -> Judgement:
 def _noise(paired: Paired, alpha: float) -> float:
     """How far the mean of an unchanged method can fall by chance. Unknown, so 0, from one pair.
 
-    Three one-sided t bounds hold if nothing changed, and each sees what the others miss:
-    the paired one, a small shift on seeds that repeat; the pooled one, with twice the degrees of
-    freedom, a method that ignores its seed; the baseline's own, a collapse on some seeds only,
-    which swells the other two. The tightest is taken, each at a third of `alpha`.
+    Two one-sided t bounds hold if nothing changed. The paired one sees a small shift on seeds that
+    repeat; the pooled one, with twice the degrees of freedom, a method that ignores its seed. The
+    tighter is taken, each at half of `alpha`. The baseline's spread alone would not do: clustering
+    scores often have two modes, and a few replicates can all land in the upper one.
     """
     if (count := len(paired.changes)) == 1:
         return 0.0
-    before, after = paired.before.var(ddof=1), paired.after.var(ddof=1)
+    pooled = paired.before.var(ddof=1) + paired.after.var(ddof=1)
     return min(
-        _reach(paired.changes.var(ddof=1), count, alpha / 3),
-        _reach(before + after, count, alpha / 3, freedom=2 * count - 2),
-        # A baseline that sits at a metric's bound on every seed says nothing of the spread.
-        _reach(2 * before, count, alpha / 3) if before > ROUNDING**2 else math.inf,
+        _reach(paired.changes.var(ddof=1), count, alpha / 2),
+        _reach(pooled, count, alpha / 2, freedom=2 * count - 2),
     )
 
 

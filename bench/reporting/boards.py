@@ -1,6 +1,7 @@
 """The methods' scores on one dataset, against one truth, through one clusterer; ranked."""
 
 import itertools
+import math
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
@@ -166,7 +167,7 @@ def _ranked(board: Board) -> Board:
             keys.append((entry.unfinished, round(-metric.sign * estimate.mean, 10)))
     for entry, rank in zip(scored, competition_ranks(keys), strict=True):
         entry.rank = rank
-    board.entries.sort(key=lambda entry: entry.rank or len(board.entries) + 1)
+    board.entries.sort(key=lambda entry: entry.rank or math.inf)
     return board
 
 
@@ -207,4 +208,4 @@ def overall(boards: Sequence[Board]) -> list[Standing]:
             found.items(), keys, competition_ranks(keys), strict=True
         )
     ]
-    return sorted(standings, key=lambda standing: standing.rank or len(found) + 1)
+    return sorted(standings, key=lambda standing: standing.rank or math.inf)

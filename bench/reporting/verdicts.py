@@ -148,8 +148,8 @@ def _sure_over(boards: Sequence[Board], winner: str) -> str:
     clear = sum(b.entries[0].method == winner and set(_rivals(b)) == {"behind"} for b in boards)
     varied = "; or ".join(dict.fromkeys(board.replicates_vary for board in boards))
     return (
-        f"{winner} is significantly ahead of every method that finished on {clear} of "
-        f"{len(boards)} datasets (paired t tests at 5%, Holm-corrected within each). The mean rank "
+        f"On {clear} of {len(boards)} datasets, {winner} is significantly ahead of every method "
+        f"that finished (paired t tests at 5%, Holm-corrected within each). The mean rank "
         f"itself is not tested. Replicates vary {varied}."
     )
 
@@ -181,9 +181,9 @@ def _failed(findings: Findings, task: str) -> str:
         if entry.failures:
             failures.setdefault(entry.method, Counter()).update(entry.failures)
     if not failures:
-        return f"Nothing: {counted(total, 'run')} of {total:,} finished."
+        return f"Nothing: {total:,} of {counted(total, 'run')} finished."
     parts = (
-        f"{method} ({', '.join(f'{n} {status_words(status)}' for status, n in counts.items())})"
+        f"{counts.total()} of {method} ({', '.join(map(status_words, counts))})"
         for method, counts in failures.items()
     )
     lost = sum(counts.total() for counts in failures.values())

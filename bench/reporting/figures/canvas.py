@@ -37,6 +37,7 @@ THEME: dict[Any, Any] = {
     **{f"{axis}tick.minor.{k}": v for axis in "xy" for k, v in (("size", 1.5), ("width", 0.4))},
     "axes.formatter.useoffset": False,
     "legend.frameon": False,
+    "legend.title_fontsize": "small",
     "lines.markersize": 4,
     "pdf.fonttype": 42,  # text stays editable, as journals ask
     "text.parse_math": False,  # a $ in a user's name is a $
@@ -114,17 +115,20 @@ def key_of(look: Look) -> Line2D:
     return Line2D([], [], linestyle="", **mark(look))
 
 
-def legend_below(figure: Figure, keys: Mapping[str, Any]) -> None:
+def legend_below(figure: Figure, keys: Mapping[str, Any], title: str | None = None) -> None:
     """Make room under the panels, so that a long legend does not squeeze them."""
     # The space keeps matplotlib from hiding a name that starts with an underscore.
-    labels = [" " * label.startswith("_") + wrapped(label, 48) for label in keys]
+    labels = [" " * label.startswith("_") + wrapped(label, 56) for label in keys]
     longest = max(len(line) for label in labels for line in label.splitlines())
     columns = max(1, min(len(labels), int(figure.get_figwidth() / (0.4 + 0.055 * longest))))
     columns = math.ceil(len(labels) / math.ceil(len(labels) / columns))
     lines = math.ceil(sum(label.count("\n") + 1 for label in labels) / columns)
-    figure.set_figheight(figure.get_figheight() + 0.15 + 0.15 * lines)
+    figure.set_figheight(figure.get_figheight() + 0.15 * (1 + lines + bool(title)))
     options = {"handlelength": 1.5, "handletextpad": 0.4, "columnspacing": 1.2}
-    figure.legend(list(keys.values()), labels, loc="outside lower center", ncols=columns, **options)
+    handles = list(keys.values())
+    figure.legend(
+        handles, labels, loc="outside lower center", ncols=columns, title=title, **options
+    )
 
 
 def short(value: float, _: object = None) -> str:
@@ -147,6 +151,6 @@ def log_scale(axes: Axes, which: str, ticks: Sequence[float] = ()) -> None:
     else:
         steps = (1,) if high > 100 * low else (1, 2, 5) if high > 8 * low else (1, 1.5, 2, 3, 5, 7)
         axis.set_major_locator(LogLocator(subs=steps))
-    axis.set_major_formatter(FuncFormatter(short))
+    axis.set_major_formatter(FuncFormatter(short if ticks else lambda value, _: f"{value:,.12g}"))
     axis.set_minor_formatter(NullFormatter())
     axis.set_ticks([], minor=True)

@@ -71,7 +71,7 @@ def _tradeoff(findings: Findings, boards: Sequence[Board], title: str, end: str)
         axes.set_xlabel(f"{measure.title} ({'s' if measure.is_time else 'MiB'})")
         if measure.is_time:
             axes.set_ylabel(with_direction(board.headline))
-            axes.set_title(wrapped(board.title, 56), loc="left")
+            axes.set_title(wrapped(board.title, 60), loc="left")
         log_scale(axes, "x")
         axes.grid()
     legend_below(figure, {m: key_of(look) for m, look in findings.looks.items() if m in methods})

@@ -12,7 +12,7 @@ from ..summary import differences_table
 from ..wording import status_words, with_direction
 from .canvas import Plot, label_rows, left_out, mark, panels, rows_height, spread, wrapped
 
-MAX_PANELS = 8
+MAX_PANELS = 6
 
 
 def score_plots(findings: Findings) -> Iterator[Plot]:

@@ -68,7 +68,9 @@ def _method_panels(findings: Findings, boards: Sequence[Board], key: str) -> Ite
 def _plot(findings: Findings, every: list[Panel], key: str, title: str) -> Plot:
     headlines = [panel for panel in every if findings.is_headline(panel[1][0][0].board)]
     shown = spread(every if len(every) <= MAX_PANELS else headlines or every, MAX_PANELS)
-    figure, grid = panels(len(shown), columns=2 if len(shown) == 4 else 3, height=2.4)
+    alike = len({lines[0][0].board.headline for _, lines in shown}) == 1
+    columns = 2 if len(shown) == 4 else 3
+    figure, grid = panels(len(shown), columns=columns, height=2.4, sharey=alike)
     for axes, (heading, lines) in zip(grid, shown, strict=True):
         _draw(findings, axes, lines)
         axes.set(title=heading, xlabel=wrapped(key))

@@ -1,0 +1,167 @@
+import numpy as np
+import pytest
+from matplotlib.colors import to_hex
+
+from tissuebench.bench.reporting.figures.canvas import theme
+from tissuebench.bench.reporting.figures.cost import cost_plots
+from tissuebench.bench.reporting.figures.genes import gene_plots
+from tissuebench.bench.reporting.figures.maps import class_colours, map_plots, matched_colours
+from tissuebench.bench.reporting.figures.raster import EMPTY, Raster
+from tissuebench.bench.reporting.figures.scaling import scaling_plots
+from tissuebench.bench.reporting.figures.scores import score_plots
+from tissuebench.bench.reporting.figures.sweeps import sweep_plots
+from tissuebench.bench.reporting.findings import Findings
+from tissuebench.bench.reporting.palette import looks_of
+from tissuebench.methods.graphs import Space
+
+
+def draw(plots, results):
+    with theme():
+        return list(plots(Findings.of(results)))
+
+
+def legend(plot):
+    return [text.get_text() for text in plot.figure.legends[0].get_texts()]
+
+
+def test_growth_is_fitted_to_finished_sizes_and_failures_are_marked(fake_results, tmp_path):
+    def outcome(run):
+        n = run.dataset.settings["spots"] / 1000
+        if run.method.name == "crashes":
+            return "error" if n == 4 else {"wall_s": 1e-3 * n, "peak_rss_mib": 101}
+        if n == 16:
+            # The replicate that finished was a cheap one, and must not bend the line.
+            return {"status": "timeout", "wall_s": 60} if run.replicate else {"wall_s": 20}
+        return {"wall_s": n**2, "peak_rss_mib": 100 + 50 * n, "gpu_allocated_mib": 10 * n**0.5}
+
+    study = {"replicates": 2, "limits": {"time": "60 s"}}
+    study["datasets"] = [{"simulator": "tissue", "sweep": {"spots": [1000, 2000, 4000, 16000]}}]
+    (plot,) = draw(scaling_plots, fake_results(tmp_path, ["square", "crashes"], outcome, **study))
+    assert legend(plot)[:2] == ["square: 2.00, 1.00, 0.50; timeout at 16k", "crashes: error at 4k"]
+    time, memory, gpu = plot.figure.axes
+    assert {axes.get_xscale() for axes in (time, memory, gpu)} | {time.get_yscale()} == {"log"}
+    drawn = [(line.get_marker(), line.get_xydata().tolist()) for line in time.lines]
+    assert ("X", [[16000, 60]]) in drawn
+    assert ("x", [[4000, 1]]) in drawn
+    assert ("None", [[0, 60], [1, 60]]) in drawn
+
+
+def test_growth_is_not_fitted_across_hardware(fake_results, tmp_path):
+    def outcome(run):
+        spots = run.dataset.settings["spots"]
+        return {"wall_s": spots / 100, "cpu": "new" if spots > 2000 else "old"}
+
+    datasets = [{"simulator": "tissue", "sweep": {"spots": [1000, 2000, 4000, 8000]}}]
+    (plot,) = draw(scaling_plots, fake_results(tmp_path, ["a"], outcome, datasets=datasets))
+    assert legend(plot) == ["a [A]", "a [B]"]
+
+
+def test_sizes_with_drawings_of_their_own_form_a_series_and_say_so(fake_results, tmp_path):
+    datasets = [{"simulator": "tissue", "spots": 1000 * n, "pattern": n} for n in (1, 2, 3)]
+    (plot,) = draw(scaling_plots, fake_results(tmp_path, ["a"], lambda run: 0.5, datasets=datasets))
+    assert "also differ in pattern" in plot.caption
+
+
+def test_a_sweep_varies_one_setting_in_each_panel(fake_results, tmp_path):
+    def outcome(run):
+        return run.dataset.swept["depth"] / 1000 + run.method.swept["k"] / 100
+
+    datasets = [{"simulator": "tissue", "sweep": {"depth": [300, 100]}}]
+    methods = [{"name": "a", "sweep": {"k": [1, 2, 5]}}]
+    depth, k = draw(sweep_plots, fake_results(tmp_path, methods, outcome, datasets=datasets))
+    assert depth.figure.axes[0].lines[0].get_xydata() == pytest.approx(
+        np.array([[100, 0.15], [300, 0.35]])
+    )
+    assert k.figure.axes[0].get_title().startswith("tissue (depth=300)")
+    assert k.figure.axes[0].lines[0].get_xydata() == pytest.approx(
+        np.array([[1, 0.31], [2, 0.32], [5, 0.35]])
+    )
+
+
+def test_a_method_has_one_colour_in_every_figure(tabled):
+    results = tabled({"first": [0.1, 0.2, 0.3], "second": [0.7, 0.9, 0.8]})
+    scores, _ = draw(score_plots, results)
+    tradeoff, stages = draw(cost_plots, results)
+    for plot, axis in ((scores, 0), (tradeoff, 1)):
+        points = [line for line in plot.figure.axes[0].lines if len(line.get_xydata()) == 1]
+        colours = {round(p.get_xydata()[0, axis], 6): to_hex(p.get_color()) for p in points}
+        assert colours == {0.2: "#0072b2", 0.8: "#d55e00"}
+    assert list(stages.table["mean_wall_s"]) == pytest.approx([0.5, 1.5] * 2)
+
+
+def test_twenty_methods_have_twenty_colours_and_many_more_stay_apart():
+    looks = list(looks_of({str(n): n >= 100 for n in range(106)}).values())
+    assert len({look.colour for look in looks[:20]}) == 20
+    assert len(set(looks)) == 106
+
+
+def test_clusters_take_the_colours_of_their_classes():
+    truth, predicted = np.array([0, 0, 2, 2, 2, -1, -1]), np.array([9, 9, 4, 4, 7, 9, 1])
+    colours = class_colours(3)
+    painted = matched_colours(truth=truth, predicted=predicted, colours=colours)
+    assert painted[[0, 2, 5]] == pytest.approx(colours[[0, 2, 0]])
+    assert np.ptp(painted[[4, 6]], axis=1) == pytest.approx([0, 0])  # grey
+
+
+def test_renumbered_truth_is_mapped_like_the_truth_and_a_failure_is_named(tabled):
+    results = tabled({"perfect": [1.0], "slow": ["timeout"]}, with_data=True)
+    maps, classes, _ = draw(map_plots, results)
+    truth, perfect, slow = maps.figure.axes
+    assert np.array_equal(truth.images[0].get_array(), perfect.images[0].get_array())
+    assert [text.get_text() for text in slow.texts] == ["timeout"]
+    assert set(classes.table["f1: perfect"]) == {1}
+    adata = results.to_anndata(results.runs["run_id"][0])
+    assert list(maps.table["truth"]) == list(adata.obs.loc[maps.table["spot"], "cell_type"])
+
+
+def test_a_gene_is_shown_on_the_scale_that_it_is_scored_on(tabled):
+    slide = {"simulator": "tissue", "task": "imputation", "spots": 99, "genes": 20, "dropout": 0.5}
+    results = tabled(
+        {"rooted": [0.5]},
+        methods=[{"name": "rooted", "output": "expression", "scale": "sqrt"}],
+        datasets=[slide],
+        with_data=True,
+    )
+    (plot,) = draw(gene_plots, results)
+    adata = results.to_anndata(results.runs["run_id"][0])
+    gene = list(adata.var_names).index(plot.title.rpartition(": ")[2])
+    total = np.median(adata.layers["counts"].toarray().sum(axis=1))
+    sources = {"rooted": adata.layers["prediction"] ** 2, "The input": adata.X.toarray()}
+    for name, counts in sources.items():
+        expected = np.log1p(total * counts[:, gene] / counts.sum(axis=1))
+        assert plot.table[f"value: {name}"].to_numpy() == pytest.approx(expected, rel=1e-5)
+
+
+def test_a_pattern_brings_a_gene_without_it_and_the_distributions(tabled):
+    results = tabled(
+        {"a": [0.5]},
+        methods=[{"name": "a", "output": "expression", "scale": "counts"}],
+        datasets=[{"simulator": "genes", "spots": 300, "genes": 4}],
+        with_data=True,
+    )
+    patterned, flat, violins = draw(gene_plots, results)
+    assert patterned.title.endswith("with the pattern")
+    assert flat.title.endswith("without the pattern")
+    truth = violins.table[violins.table["source"] == "Truth: counts"]
+    means = truth.groupby(["gene", "side"], sort=False)["value"].mean()
+    assert list(means) == pytest.approx([15, 3, 3, 3], abs=1.2)
+
+
+def test_a_raster_fills_a_lattice_keeps_its_holes_and_is_bounded():
+    points = np.indices((40, 20)).reshape(2, -1).T.astype(float)
+    raster = Raster.of(Space(points, np.zeros(800)))
+    assert raster.aspect == pytest.approx(0.5, abs=0.01)
+    assert set(raster.spot_of_pixel.flat) == set(range(800))
+    assert (raster.spot_of_pixel[0, 0], raster.spot_of_pixel[0, -1]) == (0, 780)
+    holed = points[np.linalg.norm(points - [20, 10], axis=1) > 4]
+    image = Raster.of(Space(holed, np.zeros(len(holed)))).spot_of_pixel
+    assert image[len(image) // 2, image.shape[1] // 2] == EMPTY
+    many = np.random.default_rng(0).random((200_000, 2))
+    assert max(Raster.of(Space(many, np.zeros(len(many)))).spot_of_pixel.shape) < 810
+
+
+@pytest.mark.parametrize("positions", [[[3, 3]], [[0, 0], [0, 5]], [[0, 0], [9, 0], [9, 9]]])
+def test_slides_at_the_same_coordinates_are_drawn_apart(positions):
+    points = np.array(positions * 2, dtype=float)
+    raster = Raster.of(Space(points, np.repeat([0, 1], len(positions))))
+    assert set(raster.spot_of_pixel.flat) - {EMPTY} == set(range(len(points)))
