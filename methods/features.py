@@ -29,8 +29,6 @@ class Features:
 
 def prepare(counts: Matrix, *, kind: str, size: int, normalization: str, seed: int) -> Features:
     """`size` principal components ("pca"), `size` "variable" genes, or "all" genes."""
-    if not preprocess.is_counts(counts):
-        normalization = "none"
     if normalization == "median-log":
         factors = preprocess.size_factors(preprocess.spot_totals(counts))
     elif normalization == "unit-total":

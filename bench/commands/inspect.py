@@ -2,22 +2,22 @@
 
 from json import dumps
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Any
 
-from cyclopts import Parameter
 from rich.console import Console
 from rich.table import Table
 from rich.text import Text
 
-from ..readers import ReadOptions, read_section
+from ..readers import read_section
+from .options import Reading
 
 
 def inspect(
     path: Path,
     /,
     *,
-    json: Annotated[bool, Parameter(negative="")] = False,
-    options: Annotated[ReadOptions | None, Parameter(name="*")] = None,
+    json: bool = False,
+    options: Reading = None,
 ) -> None:
     """Show what is read from a file or vendor folder, and what is left out.
 

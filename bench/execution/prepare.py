@@ -87,7 +87,7 @@ def split_counts(counts: Any, seed: int) -> tuple[Any, Any]:
 
 
 def without_truth(adata: Any, order: Any) -> Any:
-    """All that a method gets: counts, coordinates, gene names, and slides and image if any."""
+    """All that a method gets: counts and their kind, coordinates, gene names, slides, image."""
     # Plain object names are what every version of anndata can read.
     spots = pd.Index([f"spot{index}" for index in range(adata.n_obs)], dtype=object)
     blind = anndata.AnnData(
@@ -95,7 +95,7 @@ def without_truth(adata: Any, order: Any) -> Any:
         obs=pd.DataFrame(index=spots),
         var=pd.DataFrame(index=pd.Index(list(adata.var_names), dtype=object)),
         obsm={"spatial": adata.obsm["spatial"][order]},
-        uns={"image": adata.uns["image"]} if "image" in adata.uns else None,
+        uns={key: adata.uns[key] for key in ("library_size", "image") if key in adata.uns},
     )
     if "slide" in adata.obs:
         blind.obs["slide"] = pd.Categorical(adata.obs["slide"].cat.codes.to_numpy()[order])

@@ -50,8 +50,8 @@ def hergast(
 
     Where the paper is silent we follow the authors' code, except that counts are normalised to
     the median total and logged, the cardinality vector starts at 0.01, and the decoder's bias
-    starts at the gene means. Input that is not counts is not normalised, as in the paper's
-    amplification study. The reconstruction is returned on the input's scale.
+    starts at the gene means. Data whose spot totals are signal, as from `genes`, are not
+    normalised, as in the paper. The reconstruction is returned on the input's scale.
     """
     import torch
 
@@ -66,6 +66,8 @@ def hergast(
         raise ValueError('input="pca" cannot reconstruct expression; use "all" or "variable"')
     if output == "expression":
         normalization = reconstruction_normalization
+    if not adata.uns.get("library_size", True):
+        normalization = "none"
     with stage("preprocess"):
         size = components if input == "pca" else variable_genes
         features = prepare(adata.X, kind=input, size=size, normalization=normalization, seed=seed)

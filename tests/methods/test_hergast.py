@@ -85,6 +85,14 @@ def test_only_the_released_form_keeps_zeros(make_section):
     assert not released[zeros].any()
 
 
+def test_only_library_sizes_are_normalised_away(make_section):
+    adata = make_section()
+    plain = HERGAST.run(adata, epochs=2, normalization="none")["embedding"]
+    assert not np.allclose(HERGAST.run(adata, epochs=2)["embedding"], plain)
+    adata.uns["library_size"] = False
+    assert np.array_equal(HERGAST.run(adata, epochs=2)["embedding"], plain)
+
+
 def test_genes_left_out_of_the_model_keep_their_counts(make_section):
     adata = make_section()
     result = HERGAST.run(adata, output="expression", input="variable", variable_genes=5, epochs=2)

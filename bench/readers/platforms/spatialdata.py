@@ -41,7 +41,7 @@ def _centroids(
 ) -> NDArray[np.float64]:
     if find_spec("spatialdata") is None:
         raise InputError(
-            "placing this table's cells needs an extra: pip install 'tissuebench[spatialdata]'"
+            "placing this table's cells needs another package: pip install spatialdata"
         )
     import spatialdata
     from spatialdata.transformations import get_transformation

@@ -63,7 +63,8 @@ def test_the_input_holds_no_truth_and_outputs_are_matched_by_name(
     )
 
     seen = anndata.read_h5ad(tmp_path / "mine.py.h5ad")
-    assert [*seen.obs, *seen.var, *filter(None, seen.layers), *seen.uns, *seen.obsm] == ["spatial"]
+    assert [*seen.obs, *seen.var, *filter(None, seen.layers), *seen.obsm] == ["spatial"]
+    assert list(seen.uns) == ["library_size"]
     assert not seen.obs_names.str.contains("band").any()
     assert abs(adjusted_rand_score(seen.obsm["spatial"][:, 0] // 100, np.arange(150) // 50)) < 0.05
     assert results.runs["notes"][0] == '{"n_clusters": 3}'

@@ -36,7 +36,7 @@ def test_a_missing_extra_is_named(tiny, tables, refusal, monkeypatch):
     link = {"region": "cells", "region_key": "region", "instance_key": "id"}
     obs = tiny.obs(region="cells", id=range(5))
     store = tables(table=tiny.anndata(obs=obs, obsm={}, uns={"spatialdata_attrs": link}))
-    assert "pip install 'tissuebench[spatialdata]'" in refusal(store)
+    assert "pip install spatialdata" in refusal(store)
 
 
 @pytest.mark.parametrize("kind", ["shapes", "labels"])
