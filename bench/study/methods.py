@@ -41,8 +41,7 @@ def resolve_methods(entry: Any, base: Path) -> list[Variant[MethodSpec]]:
         entry["name"] = _reference_to(entry["name"])
     name, alias, python = (take_text(entry, key) for key in ("name", "alias", "python"))
     if name is None:
-        refuse_unknown("key", entry, [*ENTRY_KEYS, "output", "scale"])
-        raise InputError("name is missing")
+        raise InputError(f"name is missing; the keys are: {', '.join(entry) or '(none)'}")
 
     command, reference = entry.pop("command", None), None
     if command is not None:

@@ -1,5 +1,6 @@
 """The top level of a study, and where a study can come from."""
 
+import re
 import tomllib
 from collections.abc import Mapping
 from dataclasses import dataclass
@@ -71,10 +72,19 @@ def load_study(study: str | Path | Mapping[str, Any] | StudySource) -> StudySour
     if path.suffix == ".h5ad" or path.stat().st_size > MAX_STUDY_BYTES:
         raise InputError(f"{study} is not a study file; to run on a section, use --data")
     try:
-        content = tomllib.loads(path.read_text(encoding="utf-8-sig"))
+        text = path.read_text(encoding="utf-8-sig")
+        content = tomllib.loads(text)
     except UnicodeDecodeError:
         raise InputError(f"{study} is not UTF-8 text; save it as UTF-8") from None
     except tomllib.TOMLDecodeError as error:
-        hint = "; write paths with / or in 'single quotes'" if "\\" in str(error) else ""
-        raise InputError(f"{study} is not valid TOML: {error}{hint}") from None
+        raise InputError(f"{study} is not valid TOML: {error}{_show_line(text, error)}") from None
     return StudySource(path.stem, content, path.resolve().parent, str(study))
+
+
+def _show_line(text: str, error: tomllib.TOMLDecodeError) -> str:
+    """The line at fault, with invisible characters and curly quotes spelled out."""
+    if not (place := re.search(r"at line (\d+)", str(error))):
+        return ""
+    line = text.split("\n")[int(place[1]) - 1]
+    hint = "; write paths with / or in 'single quotes'" if "\\" in line else ""
+    return f": {line[:100]!a}{hint}"

@@ -89,6 +89,8 @@ def test_a_file_from_a_windows_editor_gives_the_same_plan(tmp_path):
         ("replicates = 2", "replicates = true", "replicates: should be a valid integer"),
         ("replicates = 2", "replicates = 9000", "144,000 runs; the limit is 20,000"),
         ("replicates = 2", "replicates = ", r"not valid TOML.*line 1"),
+        ("replicates = 2", "replicates =\xa02", r"not valid TOML.*replicates =\\xa02"),
+        ('name = "eags"', 'Name = "eags"', "name is missing; the keys are: Name"),
         ("replicates = 2", 'metrics = ["ARI"]', "unknown metric 'ARI'; did you mean 'ari'"),
         ("replicates = 2", 'metrics = ["ari"]', "none for imputation"),
         ('["leiden",', '["lieden",', "did you mean 'leiden'"),
