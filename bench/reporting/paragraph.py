@@ -36,10 +36,12 @@ def _data(findings: Findings) -> str:
         facts = [f"{first.task} on {source}", ", ".join(filter(None, shape)), _settings(specs)]
         described.append(f"{name} ({'; '.join(filter(None, facts))})")
     replicates = runs.groupby(["dataset", "method"]).size()
+    merged = runs.groupby("replicate")["seed"].nunique().max() > 1
+    seed = "several study seeds" if merged else f"study seed {manifest.plan.seed}"
     return (
         f"Methods were compared with TissueBench {manifest.versions.get('tissuebench', '')} on "
         f"{listed(described)}. Each was planned for {_range(replicates, 'replicates')} of each "
-        f"dataset, from study seed {manifest.plan.seed}; within a replicate all methods were given "
+        f"dataset, from {seed}; within a replicate all methods were given "
         "the same data, without the truth."
     )
 

@@ -9,10 +9,11 @@ import h5py
 import numpy as np
 import pandas as pd
 import seaborn as sns
+from matplotlib.cm import ScalarMappable
 from matplotlib.patches import Patch
 from scipy import sparse
 
-from ....methods.preprocess import Array, Matrix, gene_moments
+from ....methods.preprocess import Array, Matrix
 from ...arrays import has_array, load_array
 from ...results.stored import Truth
 from ...scoring.expression_metrics import CONSTANT_TOLERANCE
@@ -46,7 +47,7 @@ def gene_plots(findings: Findings) -> Iterator[Plot]:
         stored, raster = slide.load()
         truth = load_array(slide.dataset / "truth" / slide.board.truth)
         given = _read_input(slide.dataset / "input/data.h5ad")
-        genes = _chosen_genes(given if slide.board.truth == "held_out" else truth, stored)
+        genes = _chosen_genes(slide, given if slide.board.truth == "held_out" else truth, stored)
         columns: Columns = {
             f"Truth: {slide.board.truth}": _comparable(slide, truth, "counts", genes),
             "The input": _comparable(slide, given, "counts", genes),
@@ -75,9 +76,10 @@ def _read_input(file: Path) -> Matrix:
         return kind((x["data"][()], x["indices"][()], x["indptr"][()]), tuple(x.attrs["shape"]))
 
 
-def _chosen_genes(matrix: Matrix, stored: Truth) -> list[int]:
+def _chosen_genes(slide: Slide, matrix: Matrix, stored: Truth) -> list[int]:
     """The most variable gene with the pattern, and without. No method has a say in the choice."""
-    spreads = gene_moments(matrix)[1]
+    expression = Expression.of(matrix, spot_total=slide.data.spot_total)
+    spreads = np.concatenate([block.var(axis=0) for block in expression.comparable()])
     kinds = (np.flatnonzero(stored.scored_genes), np.flatnonzero(~stored.scored_genes))
     return [int(genes[spreads[genes].argmax()]) for genes in kinds if len(genes)]
 
@@ -121,7 +123,11 @@ def _maps(slide: Slide, stored: Truth, raster: Raster, one: Columns, gene: int, 
         show(axes, raster, name, shades((values - low) / (high - low)), f"{low:.3g} to {high:.3g}")
     title = f"{slide.board.dataset.label}: {_gene_title(stored, gene)}"
     figure.suptitle(wrapped(title, 90), fontsize="medium")
-    figure.set_figheight(figure.get_figheight() + 0.2)
+    figure.set_figheight(figure.get_figheight() + 0.5)
+    key = figure.colorbar(
+        ScalarMappable(cmap=shades), ax=grid, location="bottom", shrink=0.3, fraction=0.02, pad=0.02
+    )
+    key.set_ticks([0, 1], labels=["1st percentile", "99th"])
     scale = "as given" if slide.data.spot_total is None else "log-normalised"
     caption = (
         f"The most variable gene of its kind in replicate {slide.replicate}, {scale}. Each map "

@@ -8,7 +8,7 @@ import pandas as pd
 from ..boards import Board
 from ..findings import Findings
 from ..statistics import SIGNIFICANCE
-from ..summary import differences_table
+from ..summary import TOO_FEW, differences_table
 from ..wording import status_words, with_direction
 from .canvas import Plot, label_rows, left_out, mark, panels, rows_height, spread, wrapped
 
@@ -62,8 +62,8 @@ def _scores(findings: Findings, boards: Sequence[Board], title: str, omitted: st
         axes.set(title=board_title(board), xlabel=with_direction(metric))
         axes.locator_params(axis="x", nbins=5)
         axes.grid(axis="x")
-    caption = "Symbols are means, in order of rank, and ticks are replicates. "
-    caption += "Lines are 95% t intervals." if intervals else "There are too few for intervals."
+    caption = "Symbols are means, in order of rank, and ticks are single replicates. "
+    caption += "Lines are 95% t intervals." if intervals else TOO_FEW
     if any(entry.rank and entry.unfinished for board in boards for entry in board.entries):
         caption += " An open symbol is a method that did not finish every run."
     return Plot(title, f"{caption} Controls are grey.{omitted}", figure, pd.DataFrame(rows))

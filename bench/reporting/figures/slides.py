@@ -90,12 +90,12 @@ class Slide:
         return f" The CSV file holds a random {MAX_CSV_SPOTS:,} of the spots." * sampled
 
 
-def map_panels(count: int, raster: Raster, below: int = 0) -> tuple[Figure, list[Axes]]:
-    """Square-ish maps, in rows as full as can be."""
-    most = 3 if raster.aspect < 0.55 else 5 if count <= 15 else 6
+def map_panels(count: int, raster: Raster) -> tuple[Figure, list[Axes]]:
+    """Rows as evenly filled as can be, with more maps in each if they are tall or many."""
+    most = 3 if raster.aspect < 0.55 else 5 if count <= 15 and raster.aspect < 1.5 else 6
     columns = math.ceil(count / math.ceil(count / most))
     side = min(2.4, PAGE_WIDTH / columns)
-    height = side * float(np.clip(raster.aspect, 0.25, 2)) + 0.45 + below * 0.12
+    height = side * float(np.clip(raster.aspect, 0.25, 2)) + 0.45
     return panels(count, columns=columns, height=height, width=side * columns)
 
 
