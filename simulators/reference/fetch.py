@@ -25,7 +25,7 @@ def fetch(name: str, *, cache: Path | None = None, url: str | None = None) -> Pa
     try:
         return Path(pooch.retrieve(url, None, file_name, folder, downloader=_download))
     except OSError as error:
-        raise SimulationError(f"cannot download {url}: {str(error).splitlines()[0]}") from error
+        raise SimulationError(f"cannot download {url}: {error}") from error
 
 
 def _download(url: str, partial: str, owner: object) -> None:
