@@ -1,6 +1,7 @@
 """The `tissuebench` command: its subcommands and its exit status."""
 
 import errno
+import io
 import sys
 from collections.abc import Sequence
 from importlib.metadata import version
@@ -36,6 +37,8 @@ app.command(listing, name="list")
 
 
 def main(arguments: Sequence[str] | None = None) -> int:
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="replace")  # not every terminal has arrows, or users' letters
     try:
         return int(app(arguments, exit_on_error=False, print_error=False) or 0)
     except (CycloptsError, InputError, SimulationError) as error:
