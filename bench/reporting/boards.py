@@ -10,6 +10,7 @@ from typing import Any
 
 import pandas as pd
 
+from ..results.records import LIMIT_STATUSES
 from ..results.tables import Results
 from ..scoring.groups import OWN_LABELS
 from ..scoring.metrics import METRICS, Metric
@@ -115,6 +116,12 @@ class Board:
         return [each for each in self.differences if each.first == self.entries[0].method]
 
 
+def method_statuses(runs: Any) -> Any:
+    """A dataset that could not be made gives its status to runs whose method is not to blame."""
+    blameless = runs["hardware"].isna() & runs["status"].isin(["error", *LIMIT_STATUSES])
+    return runs["status"].mask(blameless, "not started")
+
+
 def competition_ranks(keys: Sequence[Any]) -> list[int]:
     """1 for the smallest key; equal keys share the better rank."""
     return [1 + sum(other < key for other in keys) for key in keys]
@@ -136,10 +143,10 @@ def _boards_of(runs: Any, scores: Any, planned: dict[str, Run]) -> Iterator[Boar
     embedded = (run for run in specs if run.output == "embedding")
     clusterers = list(dict.fromkeys(each.label for run in embedded for each in run.clusterers))
     without = OWN_LABELS if specs[0].dataset.task == "clustering" else ""
-    truths = list(scores["truth"].unique())
+    truths, statuses = list(scores["truth"].unique()), method_statuses(runs)
     for truth, clusterer in itertools.product(truths or [""], clusterers or [without]):
         entries: dict[str, Entry] = {}
-        for run, status in zip(specs, runs["status"], strict=True):
+        for run, status in zip(specs, statuses, strict=True):
             label = run.method.label
             entry = entries.setdefault(label, Entry(label, run.method.control))
             entry.runs[run.replicate], entry.statuses[run.replicate] = run, status

@@ -9,6 +9,7 @@ import pandas as pd
 from ..results.records import LIMIT_STATUSES
 from ..results.tables import Results
 from ..study.specs import DatasetSpec
+from .boards import method_statuses
 from .statistics import growth_exponent
 from .wording import counted
 
@@ -63,7 +64,8 @@ def cost_table(results: Results) -> tuple[Any, dict[str, str]]:
     distinct = list(dict.fromkeys(filter(None, setups)))
     letters = {setup: _letter(n) if len(distinct) > 1 else "" for n, setup in enumerate(distinct)}
     asked = {run.id: _spots_asked(run.dataset) for run in results.manifest.plan.runs}
-    table = runs[["run_id", "dataset", "method", "replicate", "status"]].assign(
+    table = runs[["run_id", "dataset", "method", "replicate"]].assign(
+        status=method_statuses(runs),
         setup=pd.Series([letters.get(setup, "") for setup in setups], dtype=object),
         spots=runs["n_spots"].astype(float).fillna(runs["run_id"].map(asked).astype(float)),
         **{measure.column: runs[measure.column] for measure in MEASURES},

@@ -5,21 +5,26 @@ from pathlib import Path
 
 from ..files import write_text
 
-LIST_OF_OURS = ".written-by-tissuebench"
+LIST_OF_OURS = "written-by-tissuebench.txt"  # not hidden, since copying tools skip hidden files
 MAX_NAME = 80
 
 
-class Exports:
-    """Opening the folder removes what the last report wrote there, and nothing else."""
+def remove_figures(results: Path) -> None:
+    """Remove what the last report wrote into the folder's `figures`, and nothing else."""
+    listing = results / "figures" / LIST_OF_OURS
+    if listing.exists():
+        ours = set(listing.read_text(encoding="utf-8", errors="replace").splitlines())
+        for file in listing.parent.iterdir():
+            if file.name in ours and file.is_file():
+                file.unlink()
+        listing.unlink()
 
+
+class Exports:
     def __init__(self, results: Path) -> None:
         self.path = results / "figures"
         self._list = self.path / LIST_OF_OURS
-        if self._list.exists():
-            listed = set(self._list.read_text(encoding="utf-8", errors="replace").splitlines())
-            for file in self.path.iterdir():
-                if file.name in listed and file.is_file():
-                    file.unlink()
+        remove_figures(results)
         write_text(self._list, "")
 
     def reserve(self, title: str, *suffixes: str) -> list[Path]:

@@ -60,6 +60,12 @@ class Findings:
     def spent(self) -> dict[tuple[str, str], list[Spent]]:
         return spent_by_method(self.costs)
 
+    def classes(self, board: Board) -> int | None:
+        """How many classes the board's truth has."""
+        runs = (run for entry in board.entries for run in entry.runs.values())
+        data = (record.data for run in runs if (record := self.results.folder.record(run)))
+        return next((each.classes.get(board.truth) for each in data if each), None)
+
     def scores_of_truth(self, board: Board) -> dict[str, Estimate]:
         """The true labels' own scores, on the metrics that do not look at the truth."""
         folder, found = self.results.folder, {}

@@ -31,7 +31,8 @@ DPI = 200
 SCREEN_DPI = 135
 MAX_FAILURES = 200
 MAX_SWEEP_FIGURES = 12
-LATEX_PREAMBLE = "% Needs \\usepackage{booktabs}.\n"
+LATEX_FLOATS = 16
+LATEX_PREAMBLE = "% Needs \\usepackage{booktabs,graphicx}.\n"
 
 
 @dataclass(frozen=True)
@@ -116,9 +117,11 @@ def _gaps(findings: Findings, *, more_sweeps: bool) -> dict[str, str]:
 
 
 def _export_tables(findings: Findings, sheets: list[Sheet], exports: Exports) -> list[Path]:
-    latex = "\n".join([LATEX_PREAMBLE, *(sheet.latex() for sheet in sheets)])
+    # LaTeX gives up if too many tables wait for a place.
+    batches = (sheets[n : n + LATEX_FLOATS] for n in range(0, len(sheets), LATEX_FLOATS))
+    latex = "\\clearpage\n".join("\n".join(map(Sheet.latex, each)) for each in batches)
     files = [
-        _export_text(exports, "summary", "tex", latex),
+        _export_text(exports, "summary", "tex", LATEX_PREAMBLE + latex),
         _export_text(exports, "summary", "md", "\n".join(sheet.markdown() for sheet in sheets)),
     ]
     tables = {"summary": summary_table(findings), "differences": differences_table(findings.boards)}

@@ -46,10 +46,11 @@ class Sheet:
             r"\begin{table}[htbp]",
             r"\centering\footnotesize\setlength{\tabcolsep}{4pt}",
             rf"\caption{{{latex(f'{self.title}. {self.note}')}}}",
+            r"\resizebox{\ifdim\width>\linewidth\linewidth\else\width\fi}{!}{%",
             rf"\begin{{tabular}}{{{columns}}}",
             *(r"\toprule", line([Cell(name) for name in self.header]), r"\midrule"),
             *map(line, self.rows),
-            *(r"\bottomrule", r"\end{tabular}", r"\end{table}"),
+            *(r"\bottomrule", r"\end{tabular}}", r"\end{table}"),
         ]
         return "\n".join(lines) + "\n"
 

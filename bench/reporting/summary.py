@@ -63,6 +63,8 @@ def ranked_sheet(findings: Findings, board: Board, *, brief: bool = False) -> Sh
     if not brief or any(entry.failures for entry in board.entries):
         columns["Finished"] = [Cell(_finished(entry)) for entry in board.entries]
     notes = [_interval_note(board)] if metrics else []
+    if "Clusters" in columns:
+        notes.append(f"The truth has {findings.classes(board)} classes.")
     if measured:
         notes.append("Costs are medians of finished runs.")
     if any(cost.stopped for each in spent for cost in each):

@@ -13,6 +13,8 @@ from matplotlib.cm import ScalarMappable
 from matplotlib.patches import Patch
 from scipy import sparse
 
+from ....methods.graphs import Space
+from ....methods.patches import divide
 from ....methods.preprocess import Array, Matrix
 from ...arrays import has_array, load_array
 from ...results.stored import Truth
@@ -25,6 +27,7 @@ from .slides import MAX_CSV_SPOTS, Slide, map_panels, show
 
 MAX_DATASETS = 3
 MAX_ENTRIES = 200_000_000  # normalising one gene takes a pass over each method's whole matrix
+TILES = 64
 VIOLIN_SPOTS = 2_000
 COLOUR_PERCENTILES = (1, 99)
 SIDES = {"marked": "#b2182b", "unmarked": "#92c5de"}
@@ -77,11 +80,17 @@ def _read_input(file: Path) -> Matrix:
 
 
 def _chosen_genes(slide: Slide, matrix: Matrix, stored: Truth) -> list[int]:
-    """The most variable gene with the pattern, and without. No method has a say in the choice."""
-    expression = Expression.of(matrix, spot_total=slide.data.spot_total)
-    spreads = np.concatenate([block.var(axis=0) for block in expression.comparable()])
-    kinds = (np.flatnonzero(stored.scored_genes), np.flatnonzero(~stored.scored_genes))
-    return [int(genes[spreads[genes].argmax()]) for genes in kinds if len(genes)]
+    """The gene that varies most between tiles of the slide, and the first without the pattern.
+
+    No method has a say in the choice.
+    """
+    tiles = divide(Space(stored.coordinates, stored.slides), max(1, len(stored.slides) // TILES))
+    spreads = [
+        np.var([block[rows].mean(axis=0) for rows in tiles], axis=0)
+        for block in Expression.of(matrix, spot_total=slide.data.spot_total).comparable()
+    ]
+    boldest = np.where(stored.scored_genes, np.concatenate(spreads), -1).argmax()
+    return [int(gene) for gene in (boldest, *np.flatnonzero(~stored.scored_genes)[:1])]
 
 
 def _comparable(slide: Slide, matrix: Matrix, scale: str, genes: list[int]) -> Array:
@@ -129,8 +138,11 @@ def _maps(slide: Slide, stored: Truth, raster: Raster, one: Columns, gene: int, 
     )
     key.set_ticks([0, 1], labels=["1st percentile", "99th"])
     scale = "as given" if slide.data.spot_total is None else "log-normalised"
+    which = (
+        "The most spatially variable gene" if stored.scored_genes[gene] else "A negative control"
+    )
     caption = (
-        f"The most variable gene of its kind in replicate {slide.replicate}, {scale}. Each map "
+        f"{which}, in replicate {slide.replicate}, {scale}. Each map "
         "runs from purple to yellow over the range beneath it, its own 1st to 99th percentile, "
         "so a faint pattern looks as strong as a bold one: compare the ranges."
     )

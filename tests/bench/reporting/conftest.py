@@ -86,7 +86,7 @@ def write_run(
         message=message,
         data=data,
         cost=Cost() if status in ("error", "skipped") else Cost(**cost, stages=stages),
-        hardware=HARDWARE.model_copy(update={"cpu": cpu}),
+        hardware=cpu and HARDWARE.model_copy(update={"cpu": cpu}),
         threads=1,
         jobs=1,
     )

@@ -56,6 +56,17 @@ def test_growth_is_not_fitted_across_hardware(fake_results, tmp_path):
     assert legend(plot) == ["a [A]", "a [B]"]
 
 
+def test_a_dataset_that_could_not_be_made_is_not_held_against_the_method(fake_results, tmp_path):
+    def outcome(run):
+        too_large = run.dataset.settings["spots"] > 1000
+        return {"status": "out_of_memory", "cpu": None} if too_large else 0.5
+
+    datasets = [{"simulator": "tissue", "sweep": {"spots": [1000, 2000]}}]
+    (plot,) = draw(scaling_plots, fake_results(tmp_path, ["a"], outcome, datasets=datasets))
+    assert legend(plot) == ["a"]
+    assert list(plot.table["status"]) == ["ok", "not started"]
+
+
 def test_sizes_with_drawings_of_their_own_form_a_series_and_say_so(fake_results, tmp_path):
     datasets = [{"simulator": "tissue", "spots": 1000 * n, "pattern": n} for n in (1, 2, 3)]
     (plot,) = draw(scaling_plots, fake_results(tmp_path, ["a"], lambda run: 0.5, datasets=datasets))
