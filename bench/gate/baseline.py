@@ -108,7 +108,7 @@ def _read_rows(file: Path, model: type[Model]) -> list[Model]:
         header = next(lines, [])
         needed = [name for name, field in model.model_fields.items() if field.is_required()]
         if any(header.count(name) != 1 for name in needed):
-            raise InputError(f"the header must name each of {','.join(needed)} once")
+            raise InputError(f"the header must name these once, with commas: {','.join(needed)}")
         for cells in filter(any, lines):
             if len(cells) != len(header):
                 raise InputError(f"{len(cells)} cells under {len(header)} columns")
@@ -118,5 +118,5 @@ def _read_rows(file: Path, model: type[Model]) -> list[Model]:
                 raise InputError("it repeats an earlier line's run or score")
     except (InputError, ValidationError, csv.Error) as error:
         reason = first_problem(error) if isinstance(error, ValidationError) else error
-        raise InputError(f"{file}, line {lines.line_num}: {reason}") from None
+        raise InputError(f"{file}, line {lines.line_num or 1}: {reason}") from None
     return list(rows.values())

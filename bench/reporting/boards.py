@@ -56,7 +56,6 @@ class Board:
     truth: str
     clusterer: str
     entries: list[Entry]  # best first
-    redrawn: bool  # whether the replicates saw different data
 
     @cached_property
     def metrics(self) -> list[Metric]:
@@ -88,11 +87,11 @@ class Board:
 
     @property
     def replicates_vary(self) -> str:
-        if not self.redrawn:
-            return "only the method's seed, on one section"
         if self.dataset.simulator:
             return "the simulated slide and the method's seed"
-        return "the corruption or count split and the method's seed, on one section"
+        if self.dataset.corruption or self.truth == "held_out":
+            return "the corruption or count split and the method's seed, on one section"
+        return "only the method's seed, on one section"
 
     @cached_property
     def differences(self) -> list[Difference]:
@@ -155,8 +154,7 @@ def _boards_of(runs: Any, scores: Any, planned: dict[str, Run]) -> Iterator[Boar
             entries[row.method].scores.setdefault(row.metric, {})[row.replicate] = row.value
             if pd.notna(row.n_clusters):
                 entries[row.method].clusters[row.replicate] = int(row.n_clusters)
-        redrawn = runs["data_digest"].nunique() > 1
-        yield _ranked(Board(specs[0].dataset, truth, clusterer, list(entries.values()), redrawn))
+        yield _ranked(Board(specs[0].dataset, truth, clusterer, list(entries.values())))
         if not truths:
             return
 

@@ -78,7 +78,7 @@ _ALL = (
     ),
     _expression(
         "pearson", "Pearson's r", "higher", (-1, 1), "Gong et al. 2025, averaged over genes",
-        truths=("counts", "means", "held_out"),
+        truths=("counts", "means"),
     ),
     _expression(
         "l2", "L2 error", "lower", (0, math.inf), "Lv et al. 2024",

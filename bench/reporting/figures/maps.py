@@ -61,8 +61,11 @@ def _plots(slide: Slide, omitted: str, with_classes: bool) -> Iterator[Plot]:
     column = list(slide.data.classes).index(board.truth)
     first = sum(list(slide.data.classes.values())[:column])
     names = stored.class_names[first : first + slide.data.classes[board.truth]]
-    truth, colours = stored.labels[column], class_colours(len(names))
+    truth = stored.labels[column]
     labelled, listed = truth >= 0, slice(MAX_CSV_SPOTS)
+    # The commonest classes get the first colours, which are the easiest to tell apart.
+    commonest = np.argsort(-np.bincount(truth[labelled], minlength=len(names)), kind="stable")
+    colours = class_colours(len(names))[np.argsort(commonest)]
     x, y = stored.coordinates[listed, :2].T
     table = {"spot": stored.names[listed], "slide": stored.slides[listed], "x": x, "y": y}
     table["truth"] = np.append(names, "")[truth[listed]]

@@ -55,7 +55,7 @@ def _plot(findings: Findings, runs: Any, measures: list[Measure], title: str, ca
         if not own["status"].isin(["ok", "error", *LIMIT_STATUSES]).any():
             continue
         look = findings.looks[method]
-        style = SETUP_STYLES[list(findings.setups).index(setup) % 4] if setup else "-"
+        style: Any = SETUP_STYLES[list(findings.setups).index(setup) % 4] if setup else "-"
         for axes, measure in zip(grid, measures, strict=True):
             _draw(axes, own, measure, look, style)
             for spots in own.loc[own["crashed"], "spots"].unique():
