@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 from rich.progress import Progress
 
-from ..methods import Method, NotApplicable, Unavailable
+from ..methods import BadSetting, Method, NotApplicable, Unavailable
 from ..methods.progress import listening
 from .errors import InputError
 from .execution.display import progress_bars
@@ -49,7 +49,8 @@ def apply_method(
     if output is None:
         raise InputError(f"{spec.label} cannot do {task}")
     if out is not None:
-        require_free_output(Path(out), inputs=source_files(path, options), overwrite=overwrite)
+        out = Path(out).expanduser()
+        require_free_output(out, inputs=source_files(path, options), overwrite=overwrite)
     require_device(device)
     declared = load_method(str(spec.reference), Path(spec.base))
     name = declared.name if ":" in spec.name else spec.name
@@ -77,7 +78,7 @@ def apply_method(
                 n_clusters=n_clusters,
                 **spec.settings,
             )
-        except (NotApplicable, Unavailable) as reason:
+        except (BadSetting, NotApplicable, Unavailable) as reason:
             raise InputError(f"{name}: {reason}") from None
     outputs = {kind: conform(v, kind, spots=spots, genes=genes) for kind, v in given.items()}
     result = section.with_outputs(name, **outputs)

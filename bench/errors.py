@@ -10,6 +10,10 @@ class InputError(ValueError):
     """Unusable arguments or input. The command line prints it as one line and exits 2."""
 
 
+class BadOutput(ValueError):
+    """A method's output cannot be used."""
+
+
 class Cancelled(Exception):
     """The harness is stopping."""
 

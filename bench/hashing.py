@@ -21,13 +21,18 @@ def derive_seed(*axes: object) -> int:
     return int(digest(*axes), 16) % (2**31 - 1)
 
 
-def file_digest(path: Path) -> str:
+def file_stamp(path: Path) -> tuple[int, int]:
+    """A cheap sign of whether a file has been touched."""
     stat = path.stat()
-    return _contents_digest(path, stat.st_size, stat.st_mtime_ns)
+    return stat.st_size, stat.st_mtime_ns
+
+
+def file_digest(path: Path) -> str:
+    return _contents_digest(path, file_stamp(path))
 
 
 @cache
-def _contents_digest(path: Path, size: int, modified: int) -> str:
+def _contents_digest(path: Path, stamp: tuple[int, int]) -> str:
     contents = hashlib.sha256()
     with path.open("rb") as file:
         while block := file.read(2**20):

@@ -12,7 +12,10 @@ from .execution.freshness import is_stale
 from .execution.gpu import require_device
 from .execution.guard import MARK_VARIABLE
 from .execution.local import run_locally
+from .execution.runner import current_scores, has_other_data
 from .execution.slurm import require_slurm, run_on_slurm
+from .reporting import write_report
+from .reporting.exports import remove_figures
 from .results.folder import MANIFEST, Folder, write_record
 from .results.records import Manifest
 from .results.tables import Results, load_results
@@ -62,15 +65,24 @@ def run_study(
         plan=plan,
     )
     folder.begin(manifest)
+    with folder.lock("tables"):
+        remove_figures(folder.path)
     _forget_stale(folder, runs, jobs=jobs, retry=retry)
+    notes = [*plan.notes, *_notes_on_reuse(folder, runs, jobs)]
     try:
-        with Display(folder, len(runs), quiet=quiet) as display:
-            for note in plan.notes:
-                display.say(note)
-            if executor == "slurm":
-                run_on_slurm(folder, plan, series, display)
-            else:
-                run_locally(folder, series, slots, plan.created, display)
+        # A second pass is for finished runs whose dataset the first one drew again, differently.
+        for _ in range(2):
+            with Display(folder, sum(map(len, series)), quiet=quiet) as display:
+                for note in notes:
+                    display.say(note)
+                if executor == "slurm":
+                    run_on_slurm(folder, plan, series, display)
+                else:
+                    run_locally(folder, series, slots, plan.created, display)
+            series = [each for each in series if any(has_other_data(folder, r) for r in each)]
+            notes = ["a dataset came out differently when drawn again; repeating its earlier runs"]
+            if not series:
+                break
     except KeyboardInterrupt:
         _publish(folder, manifest, report=False)
         raise
@@ -89,14 +101,25 @@ def shard_of(plan: Plan, shard: tuple[int, int]) -> list[list[Run]]:
 
 
 def _forget_stale(folder: Folder, runs: Sequence[Run], *, jobs: int, retry: bool) -> None:
-    def stale(run: Run) -> bool:
+    def stale_file(run: Run) -> Path | None:
         record = folder.record(run)
-        return record is not None and is_stale(run, record, jobs=jobs, retry=retry)
+        if record and is_stale(run, record, jobs=jobs, retry=retry):
+            return folder.run(run) / "record.json"
+        if record and folder.scores(run) and not current_scores(folder, run):
+            return folder.run(run) / "scores.json"
+        return None
 
-    for run in filter(stale, runs):
+    for run in filter(stale_file, runs):
         with folder.lock(run.id):
-            if stale(run):  # another harness may have redone it while we waited
-                (folder.run(run) / "record.json").unlink()
+            if file := stale_file(run):  # another harness may have redone it while we waited
+                file.unlink()
+
+
+def _notes_on_reuse(folder: Folder, runs: Sequence[Run], jobs: int) -> list[str]:
+    records = [record for run in runs if (record := folder.record(run)) and record.jobs]
+    if count := sum(record.jobs != jobs for record in records):
+        return [f"{count} finished runs were timed with other --jobs; a new --out times them again"]
+    return []
 
 
 def _publish(folder: Folder, manifest: Manifest, *, report: bool) -> Results:
@@ -106,7 +129,5 @@ def _publish(folder: Folder, manifest: Manifest, *, report: bool) -> Results:
         results = load_results(folder.path)
         results.write_tables()
         if report:
-            from .reporting import write_report
-
             write_report(results)
     return results

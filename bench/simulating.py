@@ -23,7 +23,7 @@ def write_simulation(
     """Write a slide with its truth. `settings` are the simulator's, and corruption steps."""
     if simulator not in SIMULATORS:
         raise InputError(unknown("simulator", simulator, SIMULATORS))
-    chosen, out = SIMULATORS[simulator], Path(out)
+    chosen, out = SIMULATORS[simulator], Path(out).expanduser()
     own, corruption = split_settings(chosen.settings, settings or {}, Path.cwd())
     inputs = [value for value in dict(own).values() if isinstance(value, Path)]
     require_free_output(out, inputs=inputs, overwrite=overwrite)

@@ -4,11 +4,12 @@ This module and the three it imports need only the standard library of Python 3.
 method can run in an environment where TissueBench is not installed.
 """
 
-from .contract import Method, NotApplicable, Unavailable, method
+from .contract import BadSetting, Method, NotApplicable, Unavailable, method
 from .progress import note, stage, track
 from .registry import builtin_methods
 
 __all__ = [
+    "BadSetting",
     "Method",
     "NotApplicable",
     "Unavailable",

@@ -13,6 +13,10 @@ SCALES = ("counts", "log1p", "sqrt")
 PROVIDED = ("seed", "device", "n_clusters", "output")
 
 
+class BadSetting(ValueError):
+    """Raised by a method whose settings do not suit each other or the data."""
+
+
 class NotApplicable(Exception):
     """Raised by a method that cannot work on this kind of data. The run is `skipped`."""
 

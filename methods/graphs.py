@@ -8,6 +8,7 @@ import numpy as np
 from scipy import sparse
 from scipy.spatial import KDTree
 
+from .contract import BadSetting
 from .preprocess import Array, Matrix
 
 MAX_MEAN_DEGREE = 500
@@ -99,7 +100,7 @@ def radius_graph(points: Array, radius: float) -> Matrix:
     radius *= 1 + 1e-6  # so that rounding does not decide about lattice spots at the radius
     sample = KDTree(points[:: max(1, len(points) // 1000)])
     if sample.count_neighbors(tree, radius) > MAX_MEAN_DEGREE * sample.n:
-        raise ValueError(f"radius {radius:.5g} gives spots over {MAX_MEAN_DEGREE} neighbours each")
+        raise BadSetting(f"radius {radius:.5g} gives spots over {MAX_MEAN_DEGREE} neighbours each")
     first, second = tree.query_pairs(radius, output_type="ndarray").T
     ones = np.ones(len(first), dtype=np.float32)
     upper = sparse.csr_matrix((ones, (first, second)), shape=(len(points),) * 2)
@@ -132,7 +133,7 @@ def resolve_radius(
         return float(np.median(np.concatenate([slide[:, -1] for slide in distances])))
     spacing = np.concatenate([slide[:, 0] for slide in distances])
     if spacing.min() > radius * (1 + 1e-6):
-        raise ValueError(
+        raise BadSetting(
             f"radius {radius:g} joins no spots: they lie about {np.median(spacing):.3g} apart"
         )
     return radius

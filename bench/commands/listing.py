@@ -63,7 +63,8 @@ def _clusterers() -> Rows:
 def _metrics() -> Rows:
     for name, metric in METRICS.items():
         low, high = metric.range
-        yield name, metric.task, f"{metric.better} is better, {low:g} to {high:g}", metric.source
+        reading = "never ranked" if metric.diagnostic else f"{metric.better} is better"
+        yield name, metric.task, f"{reading}, {low:g} to {high:g}", metric.source
 
 
 def _studies() -> Rows:

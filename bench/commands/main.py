@@ -9,7 +9,7 @@ from importlib.metadata import version
 from cyclopts import App, CycloptsError, Parameter
 
 from ...simulators import SimulationError
-from ..errors import InputError
+from ..errors import BadOutput, InputError
 from . import reference
 from .apply import apply
 from .baseline import baseline
@@ -43,6 +43,8 @@ def main(arguments: Sequence[str] | None = None) -> int:
         return int(app(arguments, exit_on_error=False, print_error=False) or 0)
     except (CycloptsError, InputError, SimulationError) as error:
         return _complain(str(error), UNUSABLE)
+    except BadOutput as error:
+        return _complain(str(error), FAILED)
     except OSError as error:
         if error.errno in (errno.ENOSPC, errno.EDQUOT):
             return _complain("the disk is full; what was finished is kept, so run again", FAILED)

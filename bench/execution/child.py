@@ -1,6 +1,5 @@
 """One step in a fresh interpreter: started, watched, held to its limits and cleaned up after."""
 
-import errno
 import json
 import os
 import select
@@ -36,7 +35,7 @@ THREAD_VARIABLES = (
     "LOKY_MAX_CPU_COUNT",
 )
 SAMPLE_INTERVAL_S = (0.05, 0.25)
-# A time limit is for the method. Loading before it and saving after it each get at least this.
+# A time limit is for the method's own time. Each stretch of setup gets at least this.
 SETUP_ALLOWANCE_S = 300
 EXIT_ALLOWANCE_S = 2
 
@@ -47,6 +46,7 @@ class Outcome:
     message: str = ""
     value: Any = None
     cost: Cost = field(default_factory=Cost)
+    disk_full: bool = False
 
 
 @dataclass(frozen=True)
@@ -74,7 +74,7 @@ class Child:
             cost = meter.finish()
         status, message, value = result or _death(process.returncode, oom_kills)
         if status == "disk_full":
-            raise OSError(errno.ENOSPC, os.strerror(errno.ENOSPC), str(self.log.parent))
+            return Outcome("error", message, disk_full=True)
         return Outcome(status, message, value, cost)
 
     @contextmanager
@@ -152,10 +152,11 @@ class Child:
             return "out_of_memory", f"needed more than {whose} of {format_size(memory)}"
         if self.gpu_memory and meter.gpu_peak > self.gpu_memory:
             return "gpu_out_of_memory", f"passed the GPU limit of {format_size(self.gpu_memory)}"
-        if self.seconds:
-            seconds = self.seconds if meter.stage else max(self.seconds, SETUP_ALLOWANCE_S)
-            if time.monotonic() - meter.phase_began > seconds:
-                return "timeout", f"passed the time limit of {seconds:g} s"
+        if self.seconds and meter.method_seconds > self.seconds:
+            return "timeout", f"passed the time limit of {self.seconds:g} s"
+        allowance = max(self.seconds or 0, SETUP_ALLOWANCE_S)
+        if self.seconds and meter.seconds_off_the_clock > allowance:
+            return "timeout", f"spent over {allowance:g} s loading, compiling or saving"
         return None
 
 

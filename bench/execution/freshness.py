@@ -12,7 +12,9 @@ from .meter import MIB
 
 
 def is_stale(run: Run, record: RunRecord, *, jobs: int, retry: bool) -> bool:
-    if record.provisional or (retry and record.status != "ok") or changed_sources(run, record):
+    if record.provisional or (retry and record.status != "ok"):
+        return True
+    if changed_source(run, record.sources):
         return True
     if record.status in LIMIT_STATUSES:
         # Jobs share out the cores and the default memory limit.
@@ -20,20 +22,21 @@ def is_stale(run: Run, record: RunRecord, *, jobs: int, retry: bool) -> bool:
     return record.status == "ok" and _passes_limits(run, record)
 
 
-def changed_sources(run: Run, record: RunRecord) -> bool:
-    files = {Path(run.method.base, name): digest for name, digest in record.sources.items()}
-    return any(not file.is_file() or file_digest(file) != digest for file, digest in files.items())
-
-
-def edited_since_planning(run: Run, sources: dict[str, str], planned_at: float) -> str | None:
-    """A file of the method that is no longer what the study's other runs may have used."""
+def changed_source(run: Run, sources: dict[str, str]) -> str | None:
     for name, digest in sources.items():
-        if name in run.method.sources:
-            if digest != run.method.sources[name]:
-                return name
-        elif Path(run.method.base, name).stat().st_mtime > planned_at:
+        file = Path(run.method.base, name)
+        if not file.is_file() or file_digest(file) != digest:
             return name
     return None
+
+
+def edited_since_planning(run: Run, loaded: dict[str, str], planned_at: float) -> str | None:
+    """A file of the method that is no longer what the study's other runs may have used."""
+    if changed := changed_source(run, loaded | run.method.sources):
+        return changed
+    # What a method imports only once it runs had no digest when the study was planned.
+    late = (name for name in loaded if name not in run.method.sources)
+    return next((n for n in late if Path(run.method.base, n).stat().st_mtime > planned_at), None)
 
 
 def _passes_limits(run: Run, record: RunRecord) -> bool:

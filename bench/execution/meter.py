@@ -23,12 +23,24 @@ class Meter:
         self._gpu_process: int | None = None
         self._stages: dict[str, Stage] = {}
         self.stage: str | None = None
-        self.phase_began = self._born  # the phases are: before, in and after the method
+        self._clock_runs = False
+        self._clock_read_at = self._born
+        self._clock = self._clock_at_start = 0.0
         self.peak = 0
 
     @property
     def gpu_peak(self) -> int:
         return max(self._gpu_process or 0, self._torch_peaks[1] if self._torch_peaks else 0)
+
+    @property
+    def method_seconds(self) -> float:
+        since = time.monotonic() - self._clock_read_at if self._clock_runs else 0
+        return self._clock - self._clock_at_start + since
+
+    @property
+    def seconds_off_the_clock(self) -> float:
+        """How long the present stretch of loading, importing, compiling or saving has lasted."""
+        return 0 if self._clock_runs else time.monotonic() - self._clock_read_at
 
     def sample(self) -> None:
         self._saw(self._family.memory())
@@ -43,6 +55,9 @@ class Meter:
         self._torch_peaks = message.get("gpu") or self._torch_peaks
         if message["kind"] == "mark":
             self._mark(message)
+        if message["kind"] == "mark" or (message["kind"] == "clock" and self.stage is not None):
+            self._clock, self._clock_read_at = message["wall"], time.monotonic()
+            self._clock_runs = self.stage is not None and message.get("runs", True)
 
     def _mark(self, mark: dict[str, Any]) -> None:
         self.sample()
@@ -57,9 +72,7 @@ class Meter:
         self._stage_peak = self._family.memory()
         self._last_mark, self._marked_at = (wall, cpu), time.monotonic()
         if self._baseline is None:
-            self._baseline = self._stage_peak
-        if self.stage is None or mark["stage"] is None:
-            self.phase_began = self._marked_at
+            self._baseline, self._clock_at_start = self._stage_peak, wall
         self.stage = mark["stage"]
 
     def _close_stage(self, name: str, wall: float, cpu: float | None) -> None:
@@ -77,7 +90,8 @@ class Meter:
             return Cost()
         stopped = self.stage is not None
         if self.stage is not None:
-            self._close_stage(self.stage, time.monotonic() - self._marked_at, None)
+            closed = self._last_mark[0] - self._clock_at_start
+            self._close_stage(self.stage, self.method_seconds - closed, None)
         stages = list(self._stages.values())
         if len(stages) > 1:
             rest = self._stages[UNNAMED_STAGE].model_copy(update={"name": "other"})

@@ -15,7 +15,7 @@ from ...simulators import SIMULATORS, corrupt
 from ..arrays import save_array
 from ..errors import InputError
 from ..files import atomic, write_text
-from ..hashing import derive_seed
+from ..hashing import derive_seed, file_stamp
 from ..readers import ReadOptions, read_section
 from ..results.records import DatasetRecord
 from ..results.stored import Truth
@@ -30,6 +30,8 @@ def prepare(request: dict[str, Any], channel: Channel) -> dict[str, Any]:
     spec, seed = DatasetSpec.model_validate(request["dataset"]), request["seed"]
     target = Path(request["target"])
     adata = _source(spec, seed)
+    if touched := [name for name, was in spec.stamps.items() if file_stamp(Path(name)) != was]:
+        raise InputError(f"{touched[0]} changed while the study ran; run the study again")
     if spec.corruption:
         adata = corrupt(adata, seed=derive_seed(seed, "corruption"), **spec.corruption)
     if spec.task == "imputation" and not {"truth", "means"} & set(adata.layers):

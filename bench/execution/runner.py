@@ -17,10 +17,11 @@ from .child import Child, Outcome
 from .freshness import edited_since_planning
 from .machine import Slot, hardware
 
-SCORING_CODE = ("bench/scoring/*.py", "methods/graphs.py")
+SCORING_CODE = ("bench/scoring/*.py", "methods/graphs.py", "methods/patches.py")
 
 
 class Watcher(Protocol):
+    def say(self, line: str) -> None: ...
     def doing(self, run: Run, activity: str | None, share: float | None) -> None: ...
     def finished(self, run: Run, *, reused: bool) -> None: ...
 
@@ -120,12 +121,12 @@ class Runner:
             on_message=on_message,
         )
         if edited := edited_since_planning(run, sources, self.planned_at):
-            message = f"{edited} was edited while the study ran; run the study again"
+            message = f"{edited} changed while the study ran; run the study again"
             return RunRecord(status="error", message=message, provisional=True, data=data)
         return RunRecord(
             status=outcome.status,
             message=outcome.message,
-            provisional=outcome.status == "unavailable",
+            provisional=outcome.status == "unavailable" or outcome.disk_full,
             data=data,
             cost=outcome.cost if outcome.status in ("ok", *LIMIT_STATUSES) else Cost(),
             limits=run.limits,
@@ -179,4 +180,11 @@ def is_done(folder: Folder, run: Run) -> bool:
     if record is None or record.status != "ok" or record.data is None:
         return record is not None
     scores = current_scores(folder, run)
-    return all(group.is_complete(scores) for group in score_groups(run, record.data))
+    is_scored = all(group.is_complete(scores) for group in score_groups(run, record.data))
+    return is_scored and not has_other_data(folder, run)
+
+
+def has_other_data(folder: Folder, run: Run) -> bool:
+    """Whether a deleted dataset has been drawn again, and came out differently."""
+    record, data = folder.record(run), folder.dataset_record(run)
+    return bool(record and record.status == "ok" and data and data != record.data)

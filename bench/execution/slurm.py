@@ -22,7 +22,7 @@ from .runner import Runner, Watcher, is_done
 DEFAULT_THREADS = 2
 MAX_ARRAY_SIZE = 1000  # SLURM's default MaxArraySize is 1001
 HARNESS_GIB = 2
-POLL_S = 2
+POLL_S = 5
 
 
 def require_slurm(plan: Plan) -> None:
@@ -80,7 +80,7 @@ def run_on_slurm(
                 waiting |= dict(zip(jobs, batch, strict=True))
         while waiting:
             time.sleep(POLL_S)
-            for job in _ended(list(waiting)):
+            for job in _ended(list(waiting), watcher):
                 _collect(folder, job, waiting.pop(job), watcher)
     except submitit.core.utils.FailedJobError as error:
         raise InputError(f"SLURM refused the jobs: {' '.join(str(error).split())}") from None
@@ -89,7 +89,7 @@ def run_on_slurm(
             job.cancel(check=False)
 
 
-def _ended(jobs: list[Any]) -> list[Any]:
+def _ended(jobs: list[Any], watcher: Watcher) -> list[Any]:
     """Asks squeue, because submitit asks sacct, which clusters without accounting lack."""
     listing = subprocess.run(
         ["squeue", "--me", "--array", "--noheader", "--format=%i"],
@@ -97,8 +97,12 @@ def _ended(jobs: list[Any]) -> list[Any]:
         text=True,
         check=False,
     )
+    if listing.returncode:
+        watcher.say(f"squeue failed; trying again in a minute: {listing.stderr.strip()}")
+        time.sleep(60)
+        return []
     queued = set(listing.stdout.split())
-    return [] if listing.returncode else [job for job in jobs if job.job_id not in queued]
+    return [job for job in jobs if job.job_id not in queued]
 
 
 def _arguments(folder: Folder, plan: Plan, runs: Sequence[Run]) -> tuple[str, list[str], float]:

@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from ..errors import InputError
+from ..hashing import file_stamp
 from .options import ReadOptions
 from .problems import about
 from .sources import locate, source_files
@@ -77,5 +78,4 @@ def read_section(path: Path | str, options: ReadOptions | None = None) -> Sectio
 
 
 def _stamps(path: Path, options: ReadOptions) -> list[tuple[int, int]]:
-    stats = (file.stat() for file in source_files(path, options))
-    return [(stat.st_size, stat.st_mtime_ns) for stat in stats]
+    return [file_stamp(file) for file in source_files(path, options)]

@@ -7,6 +7,7 @@ from pathlib import Path
 
 from ..errors import InputError
 from ..files import atomic
+from ..hashing import digest
 from ..study.specs import Run
 from .folder import Folder
 from .records import Manifest
@@ -21,18 +22,20 @@ def merge_results(paths: Sequence[Path | str], out: Path | str) -> Folder:
     if target.path.resolve() in [source.path.resolve() for source in sources]:
         raise InputError(f"{target.path} is one of the folders to merge; choose another for --out")
 
-    chosen: dict[str, tuple[Folder, Run]] = {}
-    for source, manifest in zip(sources, manifests, strict=True):
-        for run in manifest.plan.runs:
-            if run.id not in chosen or _progress(source, run) > _progress(*chosen[run.id]):
-                chosen[run.id] = source, run
-    _require_same_data(list(chosen.values()))
+    entries = [(s, run) for s, m in zip(sources, manifests, strict=True) for run in m.plan.runs]
+    _require_same_data_and_scoring(entries)
+    disputed = _disputed_methods(entries)
+    chosen: dict[str, tuple[Folder, Run, Run]] = {}  # the run as stored, and as it is to be
+    for source, stored in entries:
+        run = _kept_apart(source, stored) if stored.method.fingerprint in disputed else stored
+        if run.id not in chosen or _progress(source, stored) > _progress(*chosen[run.id][:2]):
+            chosen[run.id] = source, stored, run
     plans = [manifest.plan for manifest in manifests]
     merged = {
         "name": " + ".join(dict.fromkeys(plan.name for plan in plans)),
         "description": " ".join(dict.fromkeys(plan.description for plan in plans)).strip(),
         "notes": list(dict.fromkeys(note for plan in plans for note in plan.notes)),
-        "runs": _told_apart(list(chosen.values())),
+        "runs": _told_apart([(source, run) for source, _, run in chosen.values()]),
     }
     target.begin(
         Manifest(
@@ -41,11 +44,11 @@ def merge_results(paths: Sequence[Path | str], out: Path | str) -> Folder:
             plan=plans[0].model_copy(update=merged),
         )
     )
-    for source, run in chosen.values():
+    for source, stored, run in chosen.values():
         with target.lock(run.id):
-            stored = source.record(run), source.scores(run)
-            if stored[0] and stored != (target.record(run), target.scores(run)):
-                _copy(source.run(run), target.run(run), last="record.json")
+            found = source.record(stored), source.scores(stored)
+            if found[0] and found != (target.record(run), target.scores(run)):
+                _copy(source.run(stored), target.run(run), last="record.json")
         with target.lock(run.dataset_id):
             data = source.dataset_record(run)
             if data and data != target.dataset_record(run):
@@ -59,16 +62,44 @@ def _progress(folder: Folder, run: Run) -> tuple[bool, bool, bool]:
     return finished, record is not None and not record.provisional, record is not None
 
 
-def _require_same_data(chosen: list[tuple[Folder, Run]]) -> None:
-    digests: dict[str, tuple[str, Folder]] = {}
-    for folder, run in chosen:
+def _require_same_data_and_scoring(entries: list[tuple[Folder, Run]]) -> None:
+    first: dict[str, tuple[str, Folder]] = {}
+
+    def require_same(subject: str, value: str, folder: Folder, problem: str) -> None:
+        expected, other = first.setdefault(subject, (value, folder))
+        if value != expected:
+            raise InputError(f"{other.path} and {folder.path} {problem}")
+
+    for folder, run in entries:
         if (record := folder.record(run)) and record.data:
-            digest, other = digests.setdefault(run.dataset_id, (record.data.digest, folder))
-            if digest != record.data.digest:
-                raise InputError(
-                    f"{other.path} and {folder.path} drew different data for {run.dataset.label} "
-                    "from the same settings; were their library versions the same?"
-                )
+            problem = f"drew different data for {run.dataset.label} from the same settings"
+            require_same(run.dataset_id, record.data.digest, folder, problem)
+        if record and (scores := folder.scores(run)):
+            problem = "were scored by different TissueBench code; run both studies again to rescore"
+            require_same("scoring", scores.code, folder, problem)
+
+
+def _disputed_methods(entries: list[tuple[Folder, Run]]) -> set[str]:
+    """Methods whose runs have the same ids in several folders, and yet are not interchangeable."""
+    first: dict[object, object] = {}
+    disputed = set()
+    for folder, run in entries:
+        record = folder.record(run)
+        if record is None or record.provisional:
+            continue
+        facts: dict[object, object] = {
+            (run.method.fingerprint, n): d for n, d in record.sources.items()
+        }
+        facts[run.id] = record.hardware, record.threads, record.jobs, run.clusterers, run.metrics
+        if [key for key, value in facts.items() if first.setdefault(key, value) != value]:
+            disputed.add(run.method.fingerprint)
+    return disputed
+
+
+def _kept_apart(folder: Folder, run: Run) -> Run:
+    fingerprint = digest(run.method.fingerprint, str(folder.path))
+    method = run.method.model_copy(update={"fingerprint": fingerprint})
+    return run.model_copy(update={"id": digest(run.id, str(folder.path)), "method": method})
 
 
 def _told_apart(chosen: list[tuple[Folder, Run]]) -> list[Run]:

@@ -1,6 +1,6 @@
 """Resolving a study's `[[datasets]]` entries."""
 
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from pathlib import Path
 from typing import Any, get_args
 
@@ -8,7 +8,7 @@ from pydantic import BaseModel
 
 from ...simulators import SIMULATORS, Corruption
 from ..errors import InputError, unknown
-from ..hashing import code_digest, digest
+from ..hashing import code_digest, digest, file_stamp
 from ..readers import ReadOptions, Section, read_section, source_files
 from ..validation import refuse_unknown, validated
 from .specs import DatasetSpec, Task
@@ -58,14 +58,16 @@ def _resolve(typed: dict[str, Any], swept: dict[str, Any], base: Path) -> Varian
         if task not in (None, *tasks):
             raise InputError(f"the {simulator} simulator has no truth for {task}")
         path, task, name = None, task or tasks[0], name or simulator
-        source: object = [simulator, code_digest("simulators/**/*.npz")]
+        files = [value for value in dict(settings).values() if isinstance(value, Path)]
+        code = code_digest("simulators/**/*.npz")
     else:
         path = (base / Path(str(file)).expanduser()).absolute()
         task, name = task or "clustering", name or path.name.removesuffix(".gz")
         name = name if "name" in typed or path.is_dir() else Path(name).stem
-        source = [source_files(path, settings), code_digest("bench/readers/**/*.py")]
+        files, code = source_files(path, settings), code_digest("bench/readers/**/*.py")
+    stamps = {str(file): file_stamp(file) for file in files}
     content = settings.model_dump()
-    identity = [task, source, corruption, code_digest(*PREPARING_CODE)]
+    identity = [task, simulator, files, corruption, code, code_digest(*PREPARING_CODE)]
     spec = DatasetSpec.model_validate(
         {
             "name": name,
@@ -76,6 +78,7 @@ def _resolve(typed: dict[str, Any], swept: dict[str, Any], base: Path) -> Varian
             "settings": settings.model_dump(mode="json"),
             "corruption": corruption,
             "swept": swept,
+            "stamps": stamps,
             "fingerprint": digest(identity, content),
             "series": digest(name, identity, content | {"spots": None}),
         }
@@ -83,14 +86,23 @@ def _resolve(typed: dict[str, Any], swept: dict[str, Any], base: Path) -> Varian
     return Variant(spec, {key: value for key, value in typed.items() if key != "name"})
 
 
-def check_section(dataset: DatasetSpec) -> list[str]:
+def check_section(dataset: DatasetSpec) -> Section:
     """Read a real section, so that a problem with it shows before anything runs."""
     assert dataset.path is not None
     section = read_section(dataset.path, ReadOptions.model_validate(dataset.settings))
     require_something_to_run_on(section)
     if dataset.task == "clustering":
         _require_labels(section)
-    return [f"{dataset.name}: {'; '.join(section.notes)}"]
+    return section
+
+
+def expression_truths(dataset: DatasetSpec, stored_layers: Collection[str]) -> list[str]:
+    """The kinds of truth that an imputation dataset will have, given the layers of its file."""
+    has = {
+        "counts": "truth" in stored_layers or dataset.corruption or dataset.simulator == "genes",
+        "means": "means" in stored_layers or dataset.settings.get("means"),
+    }
+    return [kind for kind, present in has.items() if present] or ["held_out"]
 
 
 def require_something_to_run_on(section: Section) -> None:

@@ -17,10 +17,11 @@ from ...methods.contract import PROVIDED
 from ..errors import InputError, unknown
 from ..execution.child import SETUP_ALLOWANCE_S, Child
 from ..execution.machine import slots
-from ..hashing import code_digest, digest
+from ..hashing import code_digest, digest, file_digest
 from ..validation import first_problem, refuse_unknown
 from ..worker.loading import facts_of
 from .commands import command_facts
+from .schema import refuse_misplaced
 from .specs import MethodSpec
 from .sweeps import Variant, expand, take_text
 
@@ -52,17 +53,16 @@ def resolve_methods(entry: Any, base: Path) -> list[Variant[MethodSpec]]:
         reference, python = _reference_of(name, base), python and _interpreter(python, base)
         facts = _facts(reference, python, base)
     title = alias or (Path(name).name if reference and ".py:" in name else name)
-    identity = [
-        facts["sources"] or reference,
-        reference and reference.rpartition(":")[2],
-        [command, _files_among(command or [], base), python, facts["outputs"], facts["scale"]],
-        code_digest("methods/**/*.py") if reference else None,
-    ]
+    identity = [reference, command, python, facts["outputs"], facts["scale"]]
+    identity.append(code_digest("methods/**/*.py") if reference else None)
 
     variants = []
     for typed, swept in expand(entry):
-        settings = _checked(typed, facts, builtin_methods().get(reference or ""))
-        files = [] if reference in builtin_methods() else _files_among(settings.values(), base)
+        builtin = builtin_methods().get(reference or "")
+        settings = _checked(typed, facts, builtin)
+        in_effect = facts["defaults"] | settings
+        given, usual = ([], []) if builtin else ([command, settings], in_effect)
+        sources = facts["sources"] | _files_among(given, base)
         resolved = {
             "name": title,
             "label": title,
@@ -72,7 +72,8 @@ def resolve_methods(entry: Any, base: Path) -> list[Variant[MethodSpec]]:
             "base": str(base),
             "settings": settings,
             "swept": swept,
-            "fingerprint": digest(identity, facts["defaults"] | settings, files),
+            "sources": sources,
+            "fingerprint": digest(identity, in_effect, sources, _files_among(usual, base)),
         }
         apart = {} if command else {"name": name, "python": python}
         shown = typed | {key: value for key, value in apart.items() if value}
@@ -80,19 +81,21 @@ def resolve_methods(entry: Any, base: Path) -> list[Variant[MethodSpec]]:
     return variants
 
 
-def _reference_to(function: Any) -> str:
+def _reference_to(method: Any) -> str:
     """How a fresh process can find a method that was passed as an object."""
-    if isinstance(function, Method) and builtin_methods().get(function.name) is function:
-        return function.name
-    function = getattr(function, "function", function)
-    module = sys.modules.get(function.__module__)
-    file, name = getattr(module, "__file__", None), getattr(function, "__name__", "method")
-    if not file or function.__module__ == "__main__" or name not in vars(module):
+    if isinstance(method, Method) and builtin_methods().get(method.name) is method:
+        return method.name
+    function = getattr(method, "function", method)
+    module = sys.modules.get(getattr(function, "__module__", ""))
+    file = getattr(module, "__file__", None)
+    names = [name for name, member in vars(module).items() if member is method] if file else []
+    if not names or function.__module__ == "__main__":
+        name = getattr(function, "__name__", "embed")
         raise InputError(
             f"each run is a fresh process, which cannot see {name}: save it in a file (in a "
             f'notebook, start its cell with %%writefile mine.py) and pass "mine.py:{name}"'
         )
-    return f"{function.__module__ if '.' in function.__module__ else file}:{name}"
+    return f"{function.__module__ if '.' in function.__module__ else file}:{names[0]}"
 
 
 def _reference_of(name: str, base: Path) -> str:
@@ -144,8 +147,10 @@ def _checked(
 ) -> dict[str, Any]:
     if provided := [key for key in typed if key in PROVIDED]:
         raise InputError(f"{provided[0]} is given to a method by the harness, and is not a setting")
+    declared = [*facts["defaults"], *facts["required"]]
+    refuse_misplaced(key for key in typed if key not in declared)
     if not facts["open_ended"]:
-        refuse_unknown("setting", typed, [*facts["defaults"], *facts["required"], *ENTRY_KEYS])
+        refuse_unknown("setting", typed, [*declared, *ENTRY_KEYS])
     if missing := [key for key in facts["required"] if key not in typed]:
         raise InputError(f"the setting {missing[0]} has no default, and is not given")
     if misplaced := [key for key in typed if key in ENTRY_KEYS]:
@@ -166,9 +171,15 @@ def _checked(
     return settings
 
 
-def _files_among(values: Any, base: Path) -> list[Path]:
-    """The scripts, weights and the like that a method is pointed at."""
-    return [base / v for v in values if isinstance(v, str) and os.path.isfile(base / v)]  # noqa: PTH113
+def _files_among(value: Any, base: Path) -> dict[str, str]:
+    """Digests of the scripts, weights and the like that are named anywhere in `value`."""
+    if isinstance(value, list | dict):
+        parts = value.values() if isinstance(value, dict) else value
+        return {name: d for part in parts for name, d in _files_among(part, base).items()}
+    texts = [value, value.partition("=")[2]] if isinstance(value, str) else []
+    # os.path, unlike pathlib, takes any text: too long for a name, or ~ with an unknown user.
+    paths = [base / os.path.expanduser(text) for text in texts]  # noqa: PTH111
+    return {os.path.relpath(p, base): file_digest(p) for p in paths if os.path.isfile(p)}  # noqa: PTH113
 
 
 def resolve_single(

@@ -4,7 +4,7 @@ import time
 from collections.abc import Iterator, Mapping
 from contextlib import nullcontext
 from pathlib import Path
-from typing import Any
+from typing import Any, get_args
 
 from ...methods import builtin_methods
 from ..errors import InputError, unknown
@@ -12,10 +12,10 @@ from ..hashing import derive_seed, digest
 from ..scoring.clusterers import CLUSTERERS
 from ..scoring.metrics import METRICS
 from ..validation import validated, within
-from .datasets import check_section, resolve_datasets
+from .datasets import check_section, expression_truths, resolve_datasets
 from .methods import resolve_methods
-from .schema import MAX_RUNS, LimitsTable, Study, StudySource, load_study
-from .specs import ClustererSpec, DatasetSpec, Device, Limits, MethodSpec, Plan, Run
+from .schema import MAX_RUNS, LimitsTable, Study, StudySource, load_study, refuse_misplaced
+from .specs import ClustererSpec, DatasetSpec, Device, Limits, MethodSpec, Plan, Run, Task
 from .sweeps import labelled, with_settings
 
 # A method that gives both an embedding and labels is scored on the embedding.
@@ -26,6 +26,8 @@ def plan_study(
     study: str | Path | Mapping[str, Any] | StudySource, *, device: Device = "cpu"
 ) -> Plan:
     """Resolve a study into its runs, or raise `InputError` for its first problem."""
+    if device not in get_args(Device):
+        raise InputError(unknown("device", device, get_args(Device)))
     source = load_study(study)
     with within(source.place) if source.place else nullcontext():
         return _plan(source, device)
@@ -38,6 +40,7 @@ def output_for(method: MethodSpec, task: str) -> str | None:
 def _plan(source: StudySource, device: Device) -> Plan:
     created = time.time()
     study = validated(Study, dict(source.content))
+    refuse_misplaced([*study.limits, *study.slurm, *(key for d in study.datasets for key in d)])
     with within("limits"):
         limits = Limits(**validated(LimitsTable, study.limits).model_dump())
     clusterers = _clusterers(study.clusterers)
@@ -61,8 +64,7 @@ def _plan(source: StudySource, device: Device) -> Plan:
     )
     if count > MAX_RUNS:
         raise InputError(f"the study has {count:,} runs; the limit is {MAX_RUNS:,}")
-    sections = {digest(d.path, d.settings, d.task): d for d in datasets if d.path}
-    notes += [note for dataset in sections.values() for note in check_section(dataset)]
+    notes += _check_datasets(datasets, metrics)
 
     runs = []
     for dataset in datasets:
@@ -99,6 +101,25 @@ def _plan(source: StudySource, device: Device) -> Plan:
         notes=list(dict.fromkeys(notes)),
         runs=runs,
     )
+
+
+def _check_datasets(datasets: list[DatasetSpec], metrics: Mapping[Task, list[str]]) -> list[str]:
+    """Make sure that each dataset can be read and scored. Returns notes on what was read."""
+    notes, layers = [], {}
+    for dataset in datasets:
+        reading = digest(dataset.path, dataset.settings, dataset.task)
+        if dataset.path and reading not in layers:
+            section = check_section(dataset)
+            notes.append(f"{dataset.name}: {'; '.join(section.notes)}")
+            layers[reading] = list(section.adata.layers)
+        if dataset.task == "imputation":
+            truths = expression_truths(dataset, layers.get(reading, []))
+            if not any(set(truths) & set(METRICS[name].truths) for name in metrics[dataset.task]):
+                raise InputError(
+                    f"metrics lists none that applies to {dataset.label}, "
+                    f"whose truth is {' and '.join(truths)}"
+                )
+    return notes
 
 
 def _entries(source: StudySource, kind: str, entries: list[Any], resolve: Any) -> Iterator[Any]:

@@ -2,7 +2,7 @@
 
 import re
 import tomllib
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Annotated, Any
@@ -42,6 +42,13 @@ class Study(Table):
     slurm: dict[str, str | int | bool] = {}
     datasets: list[dict[str, Any]] = Field(min_length=1)
     methods: list[Any] = Field(min_length=1)
+
+
+def refuse_misplaced(keys: Iterable[str]) -> None:
+    """In TOML, a key typed at the end of the file belongs to the last table."""
+    for key in keys:
+        if key in Study.model_fields:
+            raise InputError(f"{key} is a key of the whole study; move it above the first table")
 
 
 @dataclass(frozen=True)

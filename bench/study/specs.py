@@ -21,6 +21,7 @@ class DatasetSpec(Spec):
     settings: dict[str, Any]  # the simulator's or the reader's
     corruption: dict[str, Any]
     swept: dict[str, Any]
+    stamps: dict[str, tuple[int, int]] = {}  # of its files, when the study was planned
     fingerprint: str  # of settings, file contents and our code
     series: str  # the same for datasets that differ only in their number of spots
 
@@ -42,7 +43,7 @@ class MethodSpec(Spec):
     implementation: str
     summary: str
     citation: str
-    sources: dict[str, str]
+    sources: dict[str, str]  # digests of its code and of the files that it is pointed at
     fingerprint: str
 
 

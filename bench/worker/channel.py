@@ -4,7 +4,9 @@ from __future__ import annotations
 
 import json
 import os
+import re
 import socket
+from collections.abc import Mapping
 from typing import Any
 
 
@@ -18,7 +20,7 @@ class Channel:
     def send(self, kind: str, **content: Any) -> None:
         # A process that the method forks shares the socket, but must not speak for the method.
         if os.getpid() == self._owner:
-            line = json.dumps({"kind": kind, **content}, default=plain)
+            line = json.dumps({"kind": kind, **plain(content)})
             self._socket.sendall(line.encode() + b"\n")
 
     def receive(self) -> Any:
@@ -26,5 +28,13 @@ class Channel:
 
 
 def plain(value: Any) -> Any:
-    """JSON for what is not: NumPy's values as Python's, and anything else as text."""
-    return value.tolist() if hasattr(value, "tolist") else str(value)
+    """JSON for anything: NumPy's values as Python's, and other objects as text."""
+    if isinstance(value, Mapping):
+        return {str(key): plain(member) for key, member in value.items()}
+    if isinstance(value, (list, tuple)):
+        return [plain(member) for member in value]
+    if value is None or isinstance(value, (str, int, float)):
+        return value
+    if hasattr(value, "tolist") and not isinstance(value, type):
+        return plain(value.tolist())
+    return re.sub(r" at 0x[0-9a-fA-F]+", "", str(value))  # an address differs in every process

@@ -85,6 +85,7 @@ def _awkward_slides() -> Iterator[tuple[str, Any]]:
     yield "two slides", two_slides
     noisy = _slide()
     noisy.X = (counts + np.random.default_rng(0).uniform(size=counts.shape)).astype(np.float32)
+    noisy.uns["library_size"] = False
     yield "dense values that are not counts", noisy
 
 
@@ -102,6 +103,7 @@ def _slide(counts: Any = None, positions: Any = None) -> Any:
     adata.obs_names = [f"spot{index}" for index in range(adata.n_obs)]
     adata.var_names = [f"gene{index}" for index in range(adata.n_vars)]
     adata.obsm["spatial"] = usual_positions if positions is None else positions
+    adata.uns["library_size"] = True
     return adata
 
 

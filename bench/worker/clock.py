@@ -7,13 +7,15 @@ import resource
 import sys
 import threading
 import time
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from typing import Any
 
 
 class Clock:
-    def __init__(self) -> None:
+    def __init__(self, on_change: Callable[[bool, float], None]) -> None:
+        """`on_change` learns whether the clock now runs, and its wall time."""
+        self._on_change = on_change
         self._pauses = 0
         self._wall_offset = self._cpu_offset = 0.0
         self._watching_numba = False
@@ -27,21 +29,27 @@ class Clock:
 
     @contextmanager
     def paused(self) -> Iterator[None]:
-        self._count_pause(+1)
+        self._pause()
         try:
             yield
         finally:
-            self._count_pause(-1)
+            self._resume()
 
-    def _count_pause(self, change: int) -> None:
-        # While another thread imports, the main one may well be working.
-        if threading.current_thread() is not threading.main_thread():
-            return
-        was_running = not self._pauses
-        self._pauses += change
-        if was_running or not self._pauses:
-            self._wall_offset -= change * time.perf_counter()
-            self._cpu_offset -= change * time.process_time()
+    def _pause(self) -> None:
+        if _on_main_thread():
+            self._pauses += 1
+            if self._pauses == 1:
+                self._wall_offset -= time.perf_counter()
+                self._cpu_offset -= time.process_time()
+                self._on_change(False, -self._wall_offset)
+
+    def _resume(self) -> None:
+        if _on_main_thread():
+            if self._pauses == 1:
+                self._on_change(True, -self._wall_offset)
+                self._wall_offset += time.perf_counter()
+                self._cpu_offset += time.process_time()
+            self._pauses -= 1
 
     def pause_for_imports_and_compilation(self) -> None:
         # The interpreter calls this function for each module not yet loaded, and only for those.
@@ -66,11 +74,16 @@ class Clock:
 
         class Compilation(event.Listener):  # type: ignore[misc]
             def on_start(self, _: object) -> None:
-                clock._count_pause(+1)
+                clock._pause()
 
             def on_end(self, _: object) -> None:
-                clock._count_pause(-1)
+                clock._resume()
 
         if not self._watching_numba:
             self._watching_numba = True
             event.register("numba:compiler_lock", Compilation())
+
+
+def _on_main_thread() -> bool:
+    """While another thread imports, the main one may well be working."""
+    return threading.current_thread() is threading.main_thread()

@@ -9,11 +9,9 @@ import numpy as np
 import pandas as pd
 from scipy import sparse
 
+from ..errors import BadOutput
+
 FINITE_CHECK_ROWS = 4096
-
-
-class BadOutput(ValueError):
-    """A method's output cannot be scored."""
 
 
 def conform(value: Any, output: str, *, spots: Sequence[str], genes: Sequence[str]) -> Any:

@@ -10,7 +10,7 @@ from contextlib import contextmanager
 from typing import Any
 
 from ...methods.progress import listening
-from .channel import Channel
+from .channel import Channel, plain
 from .clock import Clock
 
 UNNAMED_STAGE = "method"
@@ -20,7 +20,7 @@ PROGRESS_INTERVAL_S = 0.1
 class Reporter:
     def __init__(self, channel: Channel) -> None:
         self._channel = channel
-        self._clock = Clock()
+        self._clock = Clock(lambda runs, wall: channel.send("clock", runs=runs, wall=wall))
         self._stages: list[str] = []
         self._last_progress = 0.0
         self.notes: dict[str, object] = {}
@@ -47,7 +47,7 @@ class Reporter:
             self._channel.send("progress", share=done / total, gpu=_torch_gpu_peaks())
 
     def note(self, values: dict[str, object]) -> None:
-        self.notes.update(values)
+        self.notes.update(plain(values))
 
     def _mark(self) -> None:
         """Wait, off the clock, while the harness reads and resets this process's peak memory."""

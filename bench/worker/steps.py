@@ -7,11 +7,13 @@ import random
 import sys
 from contextlib import suppress
 from importlib.metadata import PackageNotFoundError, version
+from importlib.util import find_spec
 from pathlib import Path
 from types import ModuleType
 from typing import Any
 
 from ..arrays import save_array
+from ..errors import InputError
 from .channel import Channel
 from .loading import PACKAGE_FOLDERS, facts_of, import_needs, load_method, user_sources
 from .reporter import Reporter
@@ -24,6 +26,8 @@ def load_requested(request: dict[str, Any]) -> Any:
 
 
 def describe(request: dict[str, Any], channel: Channel) -> dict[str, Any]:
+    if not find_spec("anndata"):
+        raise InputError(f"{sys.executable} has no anndata, which a method's environment needs")
     facts = facts_of(load_requested(request))
     return {**facts, "sources": user_sources(request["reference"], Path(request["base"]))}
 

@@ -4,11 +4,11 @@ from dataclasses import replace
 from functools import partial
 from typing import Any, Literal
 
-from ..contract import method
+from ..contract import BadSetting, method
 from ..progress import note, stage
 from ..settings import Count, CountOrZero, NonNegative, Positive, Share
 
-Normalization = Literal["median-log", "unit-total", "none"]
+USUAL_VARIABLE_GENES = 3000
 
 
 @method(
@@ -25,10 +25,9 @@ def hergast(
     device: str = "cpu",
     output: str = "embedding",
     input: Literal["auto", "pca", "variable", "all"] = "auto",
-    normalization: Normalization = "median-log",
-    reconstruction_normalization: Normalization = "median-log",
+    normalization: Literal["auto", "released", "median-log", "unit-total", "none"] = "auto",
     components: Count = 200,
-    variable_genes: Count = 3000,
+    variable_genes: Count | None = None,
     neighbors: Count = 8,
     radius: Positive | Literal["auto"] | None = None,
     expression_neighbors: CountOrZero = 6,
@@ -60,16 +59,10 @@ def hergast(
     from ..graphs import Space, resolve_radius
     from ..nn.hergast import Hergast, relational_edges
 
-    if input == "auto":
-        input = "all" if output == "expression" else "pca"
-    if input == "pca" and output == "expression":
-        raise ValueError('input="pca" cannot reconstruct expression; use "all" or "variable"')
-    if output == "expression":
-        normalization = reconstruction_normalization
-    if not adata.uns.get("library_size", True):
-        normalization = "none"
+    input = _choose_input(input, output, variable_genes)
+    normalization = _choose_normalization(normalization, output, adata)
     with stage("preprocess"):
-        size = components if input == "pca" else variable_genes
+        size = components if input == "pca" else variable_genes or USUAL_VARIABLE_GENES
         features = prepare(adata.X, kind=input, size=size, normalization=normalization, seed=seed)
         space = Space.of(adata)
         radius = resolve_radius(space, neighbors, radius)
@@ -115,11 +108,29 @@ def hergast(
         return {"embedding": embedding, "expression": features.restore(reconstruction, adata.X)}
 
 
+def _choose_input(input: str, output: str, variable_genes: int | None) -> Any:
+    if variable_genes and input not in ("auto", "variable"):
+        raise BadSetting(f'variable_genes has no effect with input="{input}"')
+    if input == "pca" and output == "expression":
+        raise BadSetting('input="pca" cannot reconstruct expression; use "all" or "variable"')
+    if input != "auto":
+        return input
+    return "variable" if variable_genes else "all" if output == "expression" else "pca"
+
+
+def _choose_normalization(normalization: str, output: str, adata: Any) -> Any:
+    has_library_sizes = adata.uns.get("library_size", True)
+    if normalization == "auto":
+        return "median-log" if has_library_sizes else "none"
+    if normalization == "released":
+        # The authors scale to a total of 1 only for clustering, and amplify values as they are.
+        return "unit-total" if has_library_sizes and output == "embedding" else "none"
+    return normalization
+
+
 _released = partial(
     hergast.function,
-    normalization="unit-total",
-    # The authors scale to a total of 1 only on the way to PCA, and amplify values as they are.
-    reconstruction_normalization="none",
+    normalization="released",
     neighbors=4,
     expression_neighbors=3,
     direction="send",

@@ -95,7 +95,7 @@ def test_only_library_sizes_are_normalised_away(make_section):
 
 def test_genes_left_out_of_the_model_keep_their_counts(make_section):
     adata = make_section()
-    result = HERGAST.run(adata, output="expression", input="variable", variable_genes=5, epochs=2)
+    result = HERGAST.run(adata, output="expression", variable_genes=5, epochs=2)
     assert (result["expression"] == adata.X.toarray()).all(axis=0).sum() == 24 - 5
 
 

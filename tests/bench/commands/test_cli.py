@@ -74,6 +74,17 @@ def test_a_run_that_ends_in_error_exits_1(cli, tmp_path, write_methods):
     assert "ZeroDivisionError" in err
 
 
+def test_apply_says_in_a_line_what_went_wrong(cli, tmp_path, section, write_methods):
+    write_methods(tmp_path, "@smoother\ndef short(adata): return adata.X[1:]")
+    status, _, err = cli("apply", "mine.py:short", "section.h5ad", "--out", "x.h5ad")
+    assert (status, "has shape (149, 24)" in err) == (1, True)
+    status, _, err = cli(
+        "apply", "hergast", "section.h5ad", "--out", "x.h5ad", "--set", "radius=1e-9"
+    )
+    assert (status, "joins no spots" in err) == (2, True)
+    assert not (tmp_path / "x.h5ad").exists()
+
+
 def test_dry_run_lists_quick_and_writes_nothing(cli, tmp_path):
     status, out, _ = cli("run", "quick", "--dry-run")
     rows = [line.split("\t") for line in out.splitlines()[1:-1]]

@@ -176,14 +176,13 @@ def test_a_stopped_harness_leaves_no_worker(tmp_path, write_methods, how):
 
 
 @pytest.mark.linux
-def test_a_full_disk_stops_the_study_and_loses_no_run(tmp_path, write_methods, run_small):
-    methods = ["identity", f"{write_methods(tmp_path, METHODS)}:fills_disk"]
+def test_a_run_that_met_a_full_disk_is_repeated_and_no_other(tmp_path, write_methods, run_small):
+    methods = [f"{write_methods(tmp_path, METHODS)}:fills_disk", "identity"]
     (tmp_path / "mine.py.full").touch()
-    with pytest.raises(OSError, match=os.strerror(errno.ENOSPC)):
-        run_small(tmp_path / "out", methods)
-    before = bench.load_results(tmp_path / "out").runs
+    before = run_small(tmp_path / "out", methods).runs
     (tmp_path / "mine.py.full").unlink()
     after = run_small(tmp_path / "out", methods).runs
-    assert before["status"].tolist() == ["ok", "skipped"]
+    assert before["status"].tolist() == ["error", "ok"]
+    assert os.strerror(errno.ENOSPC) in before["message"][0]
     assert after["status"].tolist() == ["ok", "ok"]
-    assert after["wall_s"][0] == before["wall_s"][0]
+    assert after["wall_s"][1] == before["wall_s"][1]

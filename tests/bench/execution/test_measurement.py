@@ -130,6 +130,20 @@ def test_imports_and_compilation_are_setup_and_not_the_method(results, runs):
     assert run["setup_s"] > notes["importing"] + 0.5 * notes["compiling"]
 
 
+def test_the_time_limit_leaves_out_imports(tmp_path, write_methods, run_small):
+    code = """
+    @smoother
+    def imports(adata):
+        import slow_module
+        note(sizes={np.int64(1): np.float32(2)})
+        return adata.X
+    """
+    (tmp_path / "slow_module.py").write_text("import time; time.sleep(3)")
+    methods = [f"{write_methods(tmp_path, code)}:imports"]
+    run = run_small(tmp_path / "out", methods, limits={"time": "2 s"}).runs.iloc[0]
+    assert (run["status"], run["notes"]) == ("ok", '{"sizes": {"1": 2.0}}')
+
+
 def test_gpu_figures_are_empty_on_the_cpu(runs):
     assert runs.filter(like="gpu_").isna().all(axis=None)
 

@@ -26,7 +26,6 @@ def test_each_kind_of_dataset_gets_its_truths(tmp_path, run_small, make_section)
     scores = results.metrics.set_index(["dataset", "truth", "metric"])["value"]
     assert list(scores.index) == [
         ("section", "held_out", "poisson"),
-        ("section", "held_out", "pearson"),
         ("section (dropout=0.5)", "counts", "pearson"),
         ("section (dropout=0.5)", "counts", "l2"),
         *(

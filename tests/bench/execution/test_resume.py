@@ -136,8 +136,13 @@ def test_changed_source_is_run_again(tmp_path, file, run_small, new_calls):
         (tmp_path / "helper.py").write_text(f"POWER = {power}")
         return run_small(tmp_path / "out", [f"{file}:helped"]).metrics["value"][0]
 
-    assert score(1) == score(1) != score(9)
+    assert score(1) == score(1)
+    shutil.copytree(tmp_path / "out", tmp_path / "before")
+    score(9)
     assert new_calls() == ["helped"] * 2
+    both = bench.make_report([tmp_path / "before", tmp_path / "out"], tmp_path / "both").metrics
+    assert both["method"].unique().tolist() == ["mine.py:helped [before]", "mine.py:helped [out]"]
+    assert both["value"].nunique() == 4
     with (tmp_path / "mine.py").open("a") as source:
         source.write("# a change")
     score(9)
@@ -146,8 +151,38 @@ def test_changed_source_is_run_again(tmp_path, file, run_small, new_calls):
 
 def test_a_method_edited_during_a_study_gives_no_score(tmp_path, file, run_small):
     results = run_small(tmp_path / "out", [f"{file}:edits_itself", f"{file}:noisy"])
-    assert results.runs["message"].str.contains("mine.py was edited while the study ran").all()
+    assert results.runs["message"].str.contains("mine.py changed while the study ran").all()
     assert results.metrics.empty
+
+
+def test_files_replaced_after_planning_give_no_score(tmp_path, make_section):
+    script, section = tmp_path / "script.sh", tmp_path / "section.h5ad"
+    script.write_text("exit 3")
+    make_section().write_h5ad(section)
+    command = {"name": "c", "command": ["sh", str(script), "{input}", "{output}"]}
+    study = {
+        "controls": False,
+        "datasets": [{"simulator": "genes", "spots": 50}, {"path": section, "task": "imputation"}],
+        "methods": [command | {"output": "expression", "scale": "counts"}],
+    }
+    plan = bench.plan_study(study)
+    script.write_text("exit 4")
+    make_section(seed=1).write_h5ad(section)
+    messages = bench.run_study(plan, tmp_path / "out", report=False).runs["message"]
+    assert "script.sh changed while the study ran" in messages[0]
+    assert "section.h5ad changed while the study ran" in messages[1]
+
+
+def test_runs_on_an_earlier_draw_of_a_dataset_are_repeated(tmp_path, file, run_small, new_calls):
+    first = run_small(tmp_path / "out", [f"{file}:noisy"])
+    (record,) = tmp_path.glob("out/runs/*/record.json")
+    record.write_text(record.read_text().replace(first.runs["data_digest"][0], "another draw"))
+    shutil.rmtree(tmp_path / "out/datasets")
+    assert (
+        run_small(tmp_path / "out", [f"{file}:noisy", "identity"]).runs["data_digest"].nunique()
+        == 1
+    )
+    assert new_calls() == ["noisy 1"] * 2
 
 
 def test_failed_runs_are_retried_on_request(tmp_path, file, run_small, new_calls):

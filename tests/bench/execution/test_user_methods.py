@@ -23,6 +23,8 @@ def spy(adata, *, n_clusters):
     bands = pd.Series(adata.obsm["spatial"][:, 0] // 100, index=adata.obs_names)
     return bands.iloc[::-1]
 
+renamed = smoother(lambda adata: adata.X)
+
 @smoother
 def where(adata):
     import importlib.util
@@ -107,7 +109,7 @@ def test_modules_entry_points_and_imported_functions(tmp_path, write_methods, mo
     for given, label in [
         ("mine:where", "mine:where"),
         ("plugged", "plugged"),
-        (mine.where, "mine.py:where"),
+        (mine.renamed, "mine.py:renamed"),
     ]:
         spec = (
             bench.plan_study({"datasets": [{"simulator": "genes"}], "methods": [given]})

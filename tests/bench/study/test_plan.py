@@ -113,6 +113,9 @@ def test_a_file_from_a_windows_editor_gives_the_same_plan(tmp_path):
         ("epochs = 5", 'dic = "no"', "dic is both set and swept"),
         ("epochs = 5", 'cardinality = "no"', "cardinality: should be a valid boolean"),
         ("epochs = 5", 'layer = "PyG"', "layer: should be 'sparse' or 'pyg'"),
+        ("epochs = 5", "replicates = 5", "move it above the first table"),
+        ("[limits]", "[slurm]\nthreads = 2\n[limits]", "move it above the first table"),
+        ("replicates = 2", 'metrics = ["ari", "poisson"]', "none that applies to genes"),
         ("epochs = 5", "seed = 5", "given to a method by the harness"),
         ('"eags"', '"absent.py:embed"', "no such file"),
         ('"eags"', '"r"\ncommand = "Rscript x.R"', "a list of arguments"),
@@ -138,6 +141,19 @@ def test_mistakes_in_a_method_file_are_refused(tmp_path, write_methods, code, me
     write_methods(tmp_path, code)
     with pytest.raises(bench.InputError, match=message):
         plan(tmp_path, STUDY.replace('"eags"', '"mine.py:embed"'))
+
+
+def test_a_run_id_follows_named_files_and_not_addresses(tmp_path, write_methods):
+    code = '@smoother\ndef f(adata, *, weights="a.txt", extra=None, activation=lambda x: x): ...'
+    write_methods(tmp_path, code)
+    text = STUDY.replace('"eags"', '"mine.py:f"\nextra = ["--config=b.txt"]')
+
+    def run_id(**contents):
+        for name, content in contents.items():
+            (tmp_path / f"{name}.txt").write_text(content)
+        return next(run.id for run in plan(tmp_path, text).runs if run.method.name == "mine.py:f")
+
+    assert run_id(a="1", b="1") == run_id() != run_id(a="22") != run_id(b="22")
 
 
 def test_units():

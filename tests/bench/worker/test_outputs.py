@@ -5,7 +5,8 @@ import pytest
 import torch
 from scipy import sparse
 
-from tissuebench.bench.worker.outputs import BadOutput, conform
+from tissuebench.bench.errors import BadOutput
+from tissuebench.bench.worker.outputs import conform
 
 NAMES = {"spots": ["a", "b", "c"], "genes": ["g", "h"]}
 VALUES = np.arange(6.0).reshape(3, 2)
