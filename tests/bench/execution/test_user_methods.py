@@ -83,7 +83,7 @@ def test_a_method_runs_in_an_environment_without_tissuebench(tmp_path, write_met
     (packages,) = tmp_path.glob("env/lib/python*/site-packages")
     for entry in Path(anndata.__file__).parents[1].iterdir():
         if not any(
-            word in entry.name for word in ["tissuebench", "torch", "psutil", "pydantic", "rich"]
+            word in entry.name for word in ["tissuebench", "torch", "psutil", "filelock", "rich"]
         ):
             (packages / entry.name).symlink_to(entry)
     methods = [
