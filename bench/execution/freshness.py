@@ -19,7 +19,7 @@ def is_stale(run: Run, record: RunRecord, *, jobs: int, retry: bool) -> bool:
     if record.status in LIMIT_STATUSES:
         # Jobs share out the cores and the default memory limit.
         return record.limits != run.limits or jobs < (record.jobs or 1)
-    return record.status == "ok" and _passes_limits(run, record)
+    return record.status == "ok" and _exceeds_new_limits(run, record)
 
 
 def changed_source(run: Run, sources: dict[str, str]) -> str | None:
@@ -39,10 +39,10 @@ def edited_since_planning(run: Run, loaded: dict[str, str], planned_at: float) -
     return next((n for n in late if Path(run.method.base, n).stat().st_mtime > planned_at), None)
 
 
-def _passes_limits(run: Run, record: RunRecord) -> bool:
+def _exceeds_new_limits(run: Run, record: RunRecord) -> bool:
     cost, limits = record.cost, run.limits
     gpu_mib = max(cost.gpu_reserved_mib or 0, cost.gpu_process_mib or 0)
     used = [cost.wall_s or 0, (cost.peak_rss_mib or 0) * MIB, gpu_mib * MIB]
     allowed = [limits.time, limits.memory, limits.gpu_memory]
-    tightened = limits != record.limits
-    return tightened and any(a is not None and u > a for u, a in zip(used, allowed, strict=True))
+    changed = limits != record.limits
+    return changed and any(a is not None and u > a for u, a in zip(used, allowed, strict=True))
