@@ -1,7 +1,8 @@
 """Divide, iterate, conquer (Gong et al. 2025): train any graph model patch by patch."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 import torch
@@ -10,7 +11,7 @@ from torch import Tensor
 from .graphs import Edges, Space
 from .nn.graph import Graph
 from .patches import divide
-from .preprocess import Array
+from .preprocess import Array, Matrix, dense
 from .progress import note, stage, track
 
 BLOCK_SPOTS = 4096
@@ -37,96 +38,125 @@ class Training:
     max_gradient_norm: float | None = None
 
 
-def fit_embed(
-    model: GraphModel,
-    features: Array,
-    space: Space,
-    edges_among: Callable[[Array, Space], Edges],
-    training: Training,
-    *,
-    dic: bool = True,
-    patch_size: int = 10_000,
-    seed: int = 0,
-    device: str = "cpu",
-) -> Array:
-    """Train `model`, on patches if `dic` is set, and embed the whole slice.
+@dataclass(frozen=True)
+class Patch:
+    rows: Array  # its spots, as rows of the whole slice
+    features: Tensor
+    graph: Graph
 
+
+class Trainer:
+    """A model, its optimiser and a slice's patches, for models that train in several stages.
+
+    `features` is a float32 array, a CSR matrix, or anything else that gives one for `[rows]`.
     `edges_among(features, space)` builds the graph of a patch, or of the whole slice.
     """
-    patches = divide(space, patch_size) if dic else []
-    note(patches=max(1, len(patches)), patch_size=patch_size if dic else None)
-    with stage("graphs"):
-        whole = edges_among(features, space)
-        graphs: list[tuple[Array | slice, Graph]] = (
-            [(rows, Graph.of(edges_among(features[rows], space[rows]))) for rows in patches]
-            if len(patches) > 1
-            else [(slice(None), Graph.of(whole))]
+
+    def __init__(
+        self,
+        model: GraphModel,
+        features: Matrix,
+        space: Space,
+        edges_among: Callable[[Matrix, Space], Edges],
+        training: Training,
+        *,
+        dic: bool = True,
+        patch_size: int = 10_000,
+        seed: int = 0,
+        device: str = "cpu",
+    ) -> None:
+        self.model, self.features, self.training = model.to(device), features, training
+        self.device, self.rng = device, np.random.default_rng(seed)
+        self.optimizer = torch.optim.Adam(
+            model.parameters(), lr=training.learning_rate, weight_decay=training.weight_decay
         )
-    with stage("train"):
-        iterate(model.to(device), features, graphs, training, seed=seed, device=device)
-    del graphs
-    with stage("infer"):
-        return conquer(model, features, whole, device=device)
+        self.rows = divide(space, patch_size) if dic else [np.arange(len(space.slides))]
+        note(patches=len(self.rows), patch_size=patch_size if dic else None)
+        with stage("graphs"):
+            self.edges = edges_among(features, space)
+            self.graphs = (
+                [Graph.of(edges_among(features[rows], space[rows])) for rows in self.rows]
+                if len(self.rows) > 1
+                else [Graph.of(self.edges)]
+            )
+        self._only = self._load(0) if len(self.rows) == 1 else None
+
+    def _load(self, index: int) -> Patch:
+        rows = self.rows[index]
+        features = _on(self.device, self.features[rows])
+        return Patch(rows, features, self.graphs[index].to(self.device))
+
+    def patches(self) -> Iterator[Patch]:
+        """Each patch once, in a new order. One at a time is dense and on the device."""
+        for index in self.rng.permutation(len(self.rows)):
+            yield self._only or self._load(index)
+
+    def epoch(self, loss: Callable[[Patch], Tensor] | None = None) -> None:
+        """One optimiser step per patch, on the model's own loss unless another is given."""
+        self.model.train()
+        for patch in self.patches():
+            value = loss(patch) if loss else self.model.loss(patch.features, patch.graph)
+            step(self.optimizer, value, max_gradient_norm=self.training.max_gradient_norm)
+
+    def train(self, loss: Callable[[Patch], Tensor] | None = None) -> None:
+        with stage("train"):
+            for _ in track(range(self.training.epochs)):
+                self.epoch(loss)
+
+    def infer(self, layers: Sequence[Layer] | None = None, inputs: Matrix = None) -> Array:
+        """The embedding of the whole slice, or else `layers` applied to `inputs`."""
+        self.model.eval()
+        features = self.features if inputs is None else inputs
+        return conquer(layers or self.model.layers(), features, self.edges, device=self.device)
 
 
-def iterate(
+def fit_embed(
     model: GraphModel,
-    features: Array,
-    patches: Sequence[tuple[Array | slice, Graph]],
+    features: Matrix,
+    space: Space,
+    edges_among: Callable[[Matrix, Space], Edges],
     training: Training,
-    *,
-    seed: int,
-    device: str,
-) -> None:
-    """One optimiser step per patch, in a new order each epoch. One patch is on the device."""
-    optimizer = torch.optim.Adam(
-        model.parameters(), lr=training.learning_rate, weight_decay=training.weight_decay
-    )
-    rng = np.random.default_rng(seed)
-    model.train()
-    loaded = None
-    for _ in track(range(training.epochs)):
-        for index in rng.permutation(len(patches)):
-            if index != loaded:
-                rows, graph = patches[index]
-                patch = torch.from_numpy(features[rows]).to(device), graph.to(device)
-                loaded = index
-            step(model, optimizer, *patch, max_gradient_norm=training.max_gradient_norm)
+    **options: Any,
+) -> Array:
+    """Train `model` and embed the whole slice. The arguments are those of `Trainer`."""
+    trainer = Trainer(model, features, space, edges_among, training, **options)
+    trainer.train()
+    with stage("infer"):
+        return trainer.infer()
 
 
 def step(
-    model: GraphModel,
-    optimizer: torch.optim.Optimizer,
-    features: Tensor,
-    graph: Graph,
-    *,
-    max_gradient_norm: float | None,
+    optimizer: torch.optim.Optimizer, loss: Tensor, *, max_gradient_norm: float | None
 ) -> None:
     optimizer.zero_grad()
-    torch.autograd.backward(model.loss(features, graph))
+    torch.autograd.backward(loss)
     if max_gradient_norm is not None:
-        torch.nn.utils.clip_grad_norm_(model.parameters(), max_gradient_norm)
+        parameters = [each for group in optimizer.param_groups for each in group["params"]]
+        torch.nn.utils.clip_grad_norm_(parameters, max_gradient_norm)
     optimizer.step()
 
 
 @torch.no_grad()
 def conquer(
-    model: GraphModel,
-    features: Array,
+    layers: Sequence[Layer],
+    features: Matrix,
     edges: Edges,
     *,
     device: str = "cpu",
     block_spots: int = BLOCK_SPOTS,
 ) -> Array:
     """Infer on the whole graph, layer by layer in blocks of spots; equal to one pass."""
-    model.eval()
-    for layer in model.layers():
-        blocks = []
+    for layer in layers:
         for start in range(0, edges.n_spots, block_spots):
             stop = min(start + block_spots, edges.n_spots)
             spots, received = edges.received_by(start, stop)
-            inputs = torch.from_numpy(features[spots]).to(device)
-            outputs = layer(inputs, Graph.of(received).to(device))
-            blocks.append(outputs[: stop - start].cpu().numpy().copy())
-        features = np.vstack(blocks)
-    return features
+            block = layer(_on(device, features[spots]), Graph.of(received).to(device))
+            if start == 0:
+                outputs = np.empty((edges.n_spots, block.shape[1]), dtype=np.float32)
+            outputs[start:stop] = block[: stop - start].cpu().numpy()
+        features = outputs
+    return outputs
+
+
+def _on(device: str, rows: Matrix) -> Tensor:
+    return torch.from_numpy(dense(rows)).to(device)

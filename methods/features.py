@@ -1,45 +1,123 @@
 """A model's input made from counts, and the way from its reconstruction back to counts."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from typing import Any
 
 import numpy as np
+from scipy import sparse
 
-from . import preprocess
+from . import preprocess, selection
+from .contract import NotApplicable
 from .preprocess import Array, Matrix
+from .progress import note, stage
+from .recipes import Recipe, Total
+
+SCALING_CAP = 10
 
 
 @dataclass(frozen=True)
 class Features:
-    values: Array
-    normalization: str
+    values: Matrix  # float32; as sparse as the counts, unless they were centred
+    recipe: Recipe
+    genes: Array  # the columns of the counts that went in
     size_factors: Array
-    genes: Array | None
+    centre: Array | None = None
+    spread: Array | None = None
 
     def restore(self, reconstruction: Array, counts: Matrix) -> Array:
-        """Undo the normalisation, in place. Genes that the model did not see keep their counts."""
-        if self.normalization == "median-log":
+        """Undo the recipe, in place. Genes that the model did not see keep their counts."""
+        if self.spread is not None:
+            reconstruction *= self.spread
+        if self.centre is not None:
+            reconstruction += self.centre
+        np.maximum(reconstruction, 0, out=reconstruction)
+        if self.recipe.log:
             np.expm1(reconstruction, out=reconstruction)
         reconstruction *= self.size_factors[:, None]
-        if self.genes is None:
+        if len(self.genes) == counts.shape[1]:
             return reconstruction
         restored = preprocess.dense(counts.astype(np.float32))
         restored[:, self.genes] = reconstruction
         return restored
 
 
-def prepare(counts: Matrix, *, kind: str, size: int, normalization: str, seed: int) -> Features:
-    """`size` principal components ("pca"), `size` "variable" genes, or "all" genes."""
-    if normalization == "median-log":
-        factors = preprocess.size_factors(preprocess.spot_totals(counts))
-    elif normalization == "unit-total":
-        factors = preprocess.size_factors(preprocess.totals_without_dominant_genes(counts), 1)
-    else:
-        factors = np.ones(counts.shape[0])
+def prepare(adata: Any, recipe: Recipe, *, seed: int) -> Features:
+    """Follow `recipe`. Data whose spot totals are signal are neither normalised nor logged."""
+    if not adata.uns.get("library_size", True):
+        recipe = replace(recipe, total=None, log=False)
+    with stage("preprocess"):
+        genes = _passing_genes(adata, recipe)
+        counts = _columns(adata.X, genes)
+        factors = _size_factors(counts, recipe.total)
+        if recipe.variable_genes:
+            chosen = _variable_genes(counts, factors, recipe)
+            genes, counts = genes[chosen], _columns(counts, chosen)
+        if not len(genes):
+            raise NotApplicable("no gene varies between spots")
+        values = preprocess.normalize(counts, factors, log=recipe.log)
+        features = _reduced(Features(values, recipe, genes, factors), seed)
+    note(genes=len(genes), features=features.values.shape[1])
+    return features
 
-    genes = None
-    if kind == "variable":
-        genes = preprocess.variable_genes(preprocess.normalize(counts, factors, log=False), size)
-        counts = counts[:, genes]
-    values = preprocess.normalize(counts, factors, log=normalization == "median-log")
-    values = preprocess.scaled_pca(values, size, seed=seed) if kind == "pca" else values
-    return Features(np.ascontiguousarray(preprocess.dense(values)), normalization, factors, genes)
+
+def _columns(matrix: Matrix, columns: Array) -> Matrix:
+    return matrix if len(columns) == matrix.shape[1] else matrix[:, columns]
+
+
+def _passing_genes(adata: Any, recipe: Recipe) -> Array:
+    passes = np.array([not name.startswith(recipe.excluded_prefixes) for name in adata.var_names])
+    if recipe.min_spots or recipe.min_counts:
+        seen, total = np.zeros((2, adata.n_vars))
+        for block in preprocess.row_blocks(adata.X):
+            seen += np.asarray((block > 0).sum(axis=0)).ravel()
+            total += np.asarray(block.sum(axis=0)).ravel()
+        passes &= (seen >= recipe.min_spots) & (total >= recipe.min_counts)
+    if not passes.any():
+        raise NotApplicable(
+            f"no gene passes this preprocessing's filter of {recipe.min_spots} spots"
+        )
+    return np.flatnonzero(passes)
+
+
+def _size_factors(counts: Matrix, total: Total) -> Array:
+    if total is None:
+        return np.ones(counts.shape[0])
+    if total == "unit":
+        return preprocess.size_factors(preprocess.totals_without_dominant_genes(counts), 1)
+    totals = preprocess.spot_totals(counts)
+    if total == "median":
+        return preprocess.size_factors(totals)
+    return preprocess.size_factors(totals, totals.mean() if total == "mean" else total)
+
+
+def _variable_genes(counts: Matrix, factors: Array, recipe: Recipe) -> Array:
+    if recipe.selection == "vst":
+        return selection.by_standardized_variance(counts, recipe.variable_genes)
+    normalized = preprocess.normalize(counts, factors, log=False)
+    return selection.by_dispersion(normalized, recipe.variable_genes)
+
+
+def _reduced(features: Features, seed: int) -> Features:
+    recipe = features.recipe
+    if recipe.scaling == "capped" or (recipe.scaling == "z-score" and not recipe.components):
+        features = _scaled(features)
+    if not recipe.components:
+        return features
+    pca = preprocess.scaled_pca if recipe.scaling == "z-score" else preprocess.centred_pca
+    return replace(features, values=pca(features.values, recipe.components, seed=seed))
+
+
+def _scaled(features: Features) -> Features:
+    values = features.values
+    mean, variance = preprocess.gene_moments(values)
+    n_spots = values.shape[0]
+    spread = np.sqrt(np.where(variance > 0, variance * n_spots / max(1, n_spots - 1), 1))
+    if features.recipe.scaling == "z-score":
+        values = preprocess.dense(values)
+        values -= mean
+        values /= spread
+        return replace(features, values=values, centre=mean, spread=spread)
+    stored = values.data if sparse.issparse(values) else values
+    stored /= spread.astype(np.float32)[values.indices] if sparse.issparse(values) else spread
+    np.minimum(stored, SCALING_CAP, out=stored)
+    return replace(features, spread=spread)

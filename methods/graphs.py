@@ -43,14 +43,16 @@ class Edges:
     relation: Array
     n_spots: int
     n_relations: int
+    weight: Array | None = None
 
     @classmethod
-    def from_relations(cls, relations: Sequence[Matrix]) -> Self:
-        """Join one receivers × senders matrix per relation."""
+    def from_relations(cls, relations: Sequence[Matrix], *, weighted: bool = False) -> Self:
+        """Join one receivers × senders matrix per relation. Their entries can be the weights."""
         n_spots = relations[0].shape[0]
         joined = sparse.hstack([matrix.tocsr() for matrix in relations], format="csr").tocoo()
         relation, sender = np.divmod(joined.col, n_spots)
-        return cls(sender, joined.row, relation, n_spots, len(relations))
+        weight = joined.data.astype(np.float32) if weighted else None
+        return cls(sender, joined.row, relation, n_spots, len(relations), weight)
 
     def received_by(self, start: int, stop: int) -> tuple[Array, "Edges"]:
         """Spots `start` to `stop` followed by their other senders, and the edges into them."""
@@ -63,11 +65,26 @@ class Edges:
         renumbered[outside] = stop - start + position
         spots = np.concatenate([np.arange(start, stop), others])
         receiver = self.receiver[part] - start
-        return spots, Edges(renumbered, receiver, self.relation[part], len(spots), self.n_relations)
+        weight = None if self.weight is None else self.weight[part]
+        return spots, Edges(
+            renumbered, receiver, self.relation[part], len(spots), self.n_relations, weight
+        )
 
 
 def with_self_loops(graph: Matrix) -> Matrix:
     return (graph + sparse.identity(graph.shape[0], dtype=graph.dtype)).tocsr()
+
+
+def undirected(graph: Matrix) -> Matrix:
+    """Join two spots if either chose the other."""
+    return graph.maximum(graph.T).tocsr()
+
+
+def degree_normalized(graph: Matrix) -> Matrix:
+    """D^(-1/2) A D^(-1/2), the operator of a graph convolution."""
+    degrees = np.asarray(graph.sum(axis=1)).ravel()
+    scale = sparse.diags(np.where(degrees > 0, degrees, 1) ** -0.5)
+    return (scale @ graph @ scale).tocsr()
 
 
 def nearest(points: Array, k: int) -> tuple[Array, Array]:

@@ -1,4 +1,4 @@
-"""Normalisation, gene selection and PCA on spots × genes matrices, sparse or dense."""
+"""Normalisation and PCA on spots × genes matrices, sparse or dense."""
 
 from collections.abc import Iterator
 from typing import Any, TypeAlias
@@ -87,33 +87,24 @@ def gene_moments(matrix: Matrix) -> tuple[Array, Array]:
     return mean, np.where(variance > 1e-11 * mean**2, variance, 0.0)
 
 
-def variable_genes(normalized: Matrix, n_genes: int, bins: int = 20) -> Array:
-    """Columns of the genes most dispersed for their mean (Seurat's rule), from unlogged values."""
-    mean, variance = gene_moments(normalized)
-    varying = np.flatnonzero(variance > 0)
-    if len(varying) <= n_genes:
-        return varying
-    dispersion = np.log(variance[varying] / mean[varying])
-    level = np.log1p(mean)
-    edges = np.linspace(level.min(), level.max(), bins + 1)[1:-1]
-    bin_of = np.digitize(level[varying], edges, right=True)
-    score = np.ones(len(varying))  # a gene alone in its bin keeps this score, as in Seurat
-    for index in np.unique(bin_of):
-        members = dispersion[bin_of == index]
-        if np.ptp(members) > 0:
-            score[bin_of == index] = (members - members.mean()) / members.std(ddof=1)
-    return np.sort(varying[np.argsort(-score, kind="stable")[:n_genes]])
-
-
 def scaled_pca(matrix: Matrix, components: int, *, seed: int = 0) -> Array:
     """Exact principal components of the z-scored genes, without densifying `matrix`.
 
     A constant gene scores zero, and `components` is capped at what the data can give.
     """
+    mean, variance = gene_moments(matrix)
+    scale = np.divide(1, np.sqrt(variance), out=np.zeros(len(mean)), where=variance > 0)
+    return _pca(matrix, mean, scale, components, seed)
+
+
+def centred_pca(matrix: Matrix, components: int, *, seed: int = 0) -> Array:
+    """As `scaled_pca`, with the genes centred but not scaled."""
+    return _pca(matrix, gene_moments(matrix)[0], np.ones(matrix.shape[1]), components, seed)
+
+
+def _pca(matrix: Matrix, mean: Array, scale: Array, components: int, seed: int) -> Array:
     n_spots, n_genes = matrix.shape
     components = max(1, min(components, n_spots - 1, n_genes))
-    mean, variance = gene_moments(matrix)
-    scale = np.divide(1, np.sqrt(variance), out=np.zeros(n_genes), where=variance > 0)
     if n_genes <= MAX_COVARIANCE_GENES or components == n_genes:
         axes = _axes_from_covariance(matrix, mean, scale, components)
     else:

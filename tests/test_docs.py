@@ -48,9 +48,8 @@ def test_the_dic_example_embeds(make_section):
 @pytest.mark.parametrize("name", builtin_methods())
 def test_every_method_and_setting_is_documented(name):
     settings = set(builtin_methods()[name].parameters) - {"seed", "device", "output", "n_clusters"}
-    assert {name, *settings} <= set(
-        re.findall(r"`([\w-]+)`", (ROOT / "docs/methods.md").read_text())
-    )
+    text = "".join(page.read_text() for page in (ROOT / "docs").glob("*methods.md"))
+    assert {name, *settings} <= set(re.findall(r"`([\w-]+)`", text))
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)

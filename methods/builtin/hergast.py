@@ -4,11 +4,16 @@ from dataclasses import replace
 from functools import partial
 from typing import Any, Literal
 
-from ..contract import BadSetting, method
+from ..contract import method
 from ..progress import note, stage
+from ..recipes import Preprocessing, Recipe, recipe_for
 from ..settings import Count, CountOrZero, NonNegative, Positive, Share
 
-USUAL_VARIABLE_GENES = 3000
+NORMALIZATIONS: dict[str, dict[str, Any]] = {
+    "median-log": {"total": "median", "log": True},
+    "unit-total": {"total": "unit", "log": False},
+    "none": {"total": None, "log": False},
+}
 
 
 @method(
@@ -24,10 +29,10 @@ def hergast(
     seed: int = 0,
     device: str = "cpu",
     output: str = "embedding",
-    input: Literal["auto", "pca", "variable", "all"] = "auto",
+    preprocessing: Preprocessing = "hergast",
     normalization: Literal["auto", "released", "median-log", "unit-total", "none"] = "auto",
-    components: Count = 200,
-    variable_genes: Count | None = None,
+    components: CountOrZero | None = None,
+    variable_genes: CountOrZero | None = None,
     neighbors: Count = 8,
     radius: Positive | Literal["auto"] | None = None,
     expression_neighbors: CountOrZero = 6,
@@ -52,33 +57,32 @@ def hergast(
     starts at the gene means. Data whose spot totals are signal, as from `genes`, are not
     normalised, as in the paper. The reconstruction is returned on the input's scale.
     """
+    import numpy as np
     import torch
 
     from ..dic import Training, fit_embed
     from ..features import prepare
     from ..graphs import Space, resolve_radius
     from ..nn.hergast import Hergast, relational_edges
+    from ..preprocess import dense
 
-    input = _choose_input(input, output, variable_genes)
-    normalization = _choose_normalization(normalization, output, adata)
-    with stage("preprocess"):
-        size = components if input == "pca" else variable_genes or USUAL_VARIABLE_GENES
-        features = prepare(adata.X, kind=input, size=size, normalization=normalization, seed=seed)
-        space = Space.of(adata)
-        radius = resolve_radius(space, neighbors, radius)
-    note(input=input, features=features.values.shape[1], normalization=features.normalization)
+    recipe = _recipe(preprocessing, normalization, output, variable_genes, components)
+    features = prepare(adata, recipe, seed=seed)
+    values = np.ascontiguousarray(dense(features.values))
+    space = Space.of(adata)
+    radius = resolve_radius(space, neighbors, radius)
     note(radius=radius)
 
     torch.manual_seed(seed)
     model = Hergast(
-        features.values.shape[1],
+        values.shape[1],
         hidden=hidden,
         latent=latent,
         cardinality=cardinality,
         decoder_layers=decoder_layers,
         dropout=attention_dropout,
         layer=layer,
-        gene_means=None if input == "pca" else features.values.mean(axis=0, dtype=float),
+        gene_means=None if recipe.is_centred else values.mean(axis=0, dtype=float),
     )
     edges_among = partial(
         relational_edges,
@@ -89,7 +93,7 @@ def hergast(
     )
     embedding = fit_embed(
         model,
-        features.values,
+        values,
         space,
         edges_among,
         Training(epochs, learning_rate, weight_decay, max_gradient_norm=5),
@@ -101,31 +105,27 @@ def hergast(
     if output != "expression":
         return {"embedding": embedding}
     with stage("reconstruct"):
-        kept = features.values != 0 if keep_zeros else True
-        reconstruction = model.reconstruct(embedding, out=features.values)
+        kept = values != 0 if keep_zeros else True
+        reconstruction = model.reconstruct(embedding, out=values)
         note(dead_genes=int((reconstruction.max(axis=0) == 0).sum()))
         reconstruction *= kept
         return {"embedding": embedding, "expression": features.restore(reconstruction, adata.X)}
 
 
-def _choose_input(input: str, output: str, variable_genes: int | None) -> Any:
-    if variable_genes and input not in ("auto", "variable"):
-        raise BadSetting(f'variable_genes has no effect with input="{input}"')
-    if input == "pca" and output == "expression":
-        raise BadSetting('input="pca" cannot reconstruct expression; use "all" or "variable"')
-    if input != "auto":
-        return input
-    return "variable" if variable_genes else "all" if output == "expression" else "pca"
-
-
-def _choose_normalization(normalization: str, output: str, adata: Any) -> Any:
-    has_library_sizes = adata.uns.get("library_size", True)
-    if normalization == "auto":
-        return "median-log" if has_library_sizes else "none"
-    if normalization == "released":
+def _recipe(
+    preprocessing: str,
+    normalization: str,
+    output: str,
+    variable_genes: int | None,
+    components: int | None,
+) -> Recipe:
+    recipe = recipe_for(preprocessing, variable_genes=variable_genes, components=components)
+    if output == "expression":
+        recipe = recipe.for_reconstruction(components)
+    if normalization == "released" and preprocessing == "hergast":
         # The authors scale to a total of 1 only for clustering, and amplify values as they are.
-        return "unit-total" if has_library_sizes and output == "embedding" else "none"
-    return normalization
+        normalization = "unit-total" if output == "embedding" else "none"
+    return replace(recipe, **NORMALIZATIONS.get(normalization, {}))
 
 
 _released = partial(

@@ -27,6 +27,7 @@ class Graph:
     sender_slot: Tensor
     transposed_offsets: Tensor
     transposed_order: Tensor
+    weight: Tensor | None = None
 
     @classmethod
     def of(cls, edges: Edges) -> Self:
@@ -44,6 +45,8 @@ class Graph:
             "transposed_order": transposed_order,
         }
         tensors = {name: torch.from_numpy(v.astype(np.int32)) for name, v in indices.items()}
+        if edges.weight is not None:
+            tensors["weight"] = torch.from_numpy(edges.weight[order])
         return cls(edges.n_spots, edges.n_relations, **tensors)
 
     def to(self, device: str) -> Self:
@@ -72,6 +75,19 @@ class Graph:
         gathered: Tensor = _Gather.apply(messages, weights, self)  # type: ignore[no-untyped-call]
         return gathered
 
+    def propagate(self, values: Tensor, relation: int = 0) -> Tensor:
+        """One relation's matrix of edge weights, times `values`, which are one row per spot."""
+        if self.n_relations == 1:
+            return self.gather(values, self.weight)
+        assert self.weight is not None
+        weights = self.weight * (self.edge_type == relation)
+        return self.gather(values.repeat_interleave(self.n_relations, dim=0), weights)
+
+    def dot(self, queries: Tensor, keys: Tensor) -> Tensor:
+        """For each edge, its receiver's query times its sender's key. Keys are one per slot."""
+        products: Tensor = _Dot.apply(queries, keys, self)  # type: ignore[no-untyped-call]
+        return products
+
 
 def _sum_rows(rows: Tensor, indices: Tensor, offsets: Tensor, weights: Tensor | None) -> Tensor:
     # embedding_bag is a CSR product, and torch's fastest on the CPU. Detached inputs select its
@@ -86,34 +102,60 @@ def _sum_rows(rows: Tensor, indices: Tensor, offsets: Tensor, weights: Tensor | 
     )
 
 
+def _scatter(graph: Graph, values: Tensor, weights: Tensor | None) -> Tensor:
+    """For each slot, the weighted sum of its receivers' values."""
+    order = graph.transposed_order
+    return _sum_rows(
+        values,
+        graph.receiver.index_select(0, order),
+        graph.transposed_offsets,
+        None if weights is None else weights.index_select(0, order),
+    )
+
+
+def _edge_products(graph: Graph, by_receiver: Tensor, by_slot: Tensor) -> Tensor:
+    with warnings.catch_warnings():
+        warnings.filterwarnings("ignore", "Sparse (CSR tensor support|invariant checks)")
+        pattern = torch.sparse_csr_tensor(
+            graph.offsets,
+            graph.sender_slot,
+            by_slot.new_zeros(len(graph.sender_slot)),
+            (graph.n_spots, len(by_slot)),
+            check_invariants=False,
+        )
+    sampled: Tensor = torch.sparse.sampled_addmm(
+        pattern, by_receiver.contiguous(), by_slot.T, beta=0
+    )
+    return sampled.values()
+
+
 class _Gather(torch.autograd.Function):
     @staticmethod
     def forward(ctx: Any, messages: Tensor, weights: Tensor | None, graph: Graph) -> Tensor:
-        ctx.save_for_backward(messages, weights)
+        ctx.save_for_backward(messages if ctx.needs_input_grad[1] else None, weights)
         ctx.graph = graph
         return _sum_rows(messages, graph.sender_slot, graph.offsets, weights)
 
     @staticmethod
-    def backward(ctx: Any, gradient: Tensor) -> tuple[Tensor, Tensor | None, None]:
+    def backward(ctx: Any, gradient: Tensor) -> tuple[Tensor | None, Tensor | None, None]:
         messages, weights = ctx.saved_tensors
-        graph: Graph = ctx.graph
-        order = graph.transposed_order
-        message_gradient = _sum_rows(
-            gradient,
-            graph.receiver.index_select(0, order),
-            graph.transposed_offsets,
-            None if weights is None else weights.index_select(0, order),
+        return (
+            _scatter(ctx.graph, gradient, weights) if ctx.needs_input_grad[0] else None,
+            _edge_products(ctx.graph, gradient, messages) if ctx.needs_input_grad[1] else None,
+            None,
         )
-        if not ctx.needs_input_grad[1]:
-            return message_gradient, None, None
-        with warnings.catch_warnings():
-            warnings.filterwarnings("ignore", "Sparse (CSR tensor support|invariant checks)")
-            pattern = torch.sparse_csr_tensor(
-                graph.offsets,
-                graph.sender_slot,
-                torch.zeros_like(weights),
-                (graph.n_spots, len(messages)),
-                check_invariants=False,
-            )
-        products = torch.sparse.sampled_addmm(pattern, gradient.contiguous(), messages.T, beta=0)
-        return message_gradient, products.values(), None
+
+
+class _Dot(torch.autograd.Function):
+    @staticmethod
+    def forward(ctx: Any, queries: Tensor, keys: Tensor, graph: Graph) -> Tensor:
+        ctx.save_for_backward(queries, keys)
+        ctx.graph = graph
+        return _edge_products(graph, queries, keys.contiguous())
+
+    @staticmethod
+    def backward(ctx: Any, gradient: Tensor) -> tuple[Tensor, Tensor, None]:
+        queries, keys = ctx.saved_tensors
+        graph, gradient = ctx.graph, gradient.contiguous()
+        query_gradient = _sum_rows(keys, graph.sender_slot, graph.offsets, gradient)
+        return query_gradient, _scatter(graph, queries, gradient), None

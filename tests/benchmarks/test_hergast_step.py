@@ -36,9 +36,7 @@ def test_training_step(benchmark, form, layer):
 
     benchmark.group = f"{form}: training step, {SPOTS} spots"
     benchmark.pedantic(
-        dic.step,
-        (model.train(), optimizer, *batch),
-        {"max_gradient_norm": 5},
+        lambda: dic.step(optimizer, model.train().loss(*batch), max_gradient_norm=5),
         rounds=5 if layer == "pyg" else 100,
         warmup_rounds=2,
     )

@@ -1,10 +1,13 @@
 import numpy as np
 import pytest
+import torch
 from hypothesis import given
 from hypothesis import strategies as st
+from scipy import sparse
 from scipy.spatial.distance import cdist
 
-from tissuebench.methods.graphs import Space, nearest, resolve_radius, spatial_graph
+from tissuebench.methods.graphs import Edges, Space, nearest, resolve_radius, spatial_graph
+from tissuebench.methods.nn.graph import Graph
 
 GRID = np.indices((12, 9)).reshape(2, -1).T.astype(float)
 
@@ -57,3 +60,18 @@ def test_no_edge_crosses_slides():
 def test_a_third_coordinate_counts():
     points = np.array([[0.0, 0, 0], [0, 0, 9], [1, 0, 0]])
     assert spatial_graph(one_slide(points), 1)[0].indices.tolist() == [2]
+
+
+def test_weighted_sums_and_edge_products_match_dense_algebra():
+    rng = np.random.default_rng(0)
+    matrices = [sparse.random(30, 30, 0.2, rng=rng, dtype=np.float32) for _ in range(2)]
+    values, keys = (torch.randn(30, 4, dtype=torch.float64, requires_grad=True) for _ in range(2))
+    both = Graph.of(Edges.from_relations(matrices, weighted=True))
+    for relation, matrix in enumerate(matrices):
+        found = both.propagate(values.float(), relation).detach()
+        np.testing.assert_allclose(found, matrix @ values.detach().numpy(), atol=1e-5)
+
+    one = Graph.of(Edges.from_relations(matrices[:1]))
+    senders, receivers = one.edge_index
+    torch.testing.assert_close(one.dot(values, keys), (values @ keys.T)[receivers, senders])
+    assert torch.autograd.gradcheck(one.dot, (values, keys))

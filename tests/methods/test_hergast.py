@@ -36,7 +36,7 @@ def test_released_settings_reproduce_the_authors_graph_and_outputs(real_data):
         for part in ["weight", "bias"]:
             weights[f"decoder.{n}.{part}"] = stored[f"decoder{n + 1}_{part}"]
     model.load_state_dict({name: torch.from_numpy(value) for name, value in weights.items()})
-    embedding = conquer(model, stored["features"], edges, block_spots=64)
+    embedding = conquer(model.eval().layers(), stored["features"], edges, block_spots=64)
     reconstruction = model.reconstruct(embedding, out=np.empty((400, 40), np.float32))
     np.testing.assert_allclose(embedding, stored["embedding"], atol=1e-5)
     np.testing.assert_allclose(reconstruction, stored["reconstruction"], atol=1e-5)
@@ -44,7 +44,7 @@ def test_released_settings_reproduce_the_authors_graph_and_outputs(real_data):
 
 @pytest.mark.parametrize(
     "settings",
-    [{}, {"input": "all"}, {"input": "variable", "variable_genes": 12}, {"radius": "auto"}],
+    [{}, {"components": 0}, {"components": 0, "variable_genes": 12}, {"radius": "auto"}],
     ids=str,
 )
 @pytest.mark.parametrize("method", [HERGAST, RELEASED], ids=lambda method: method.name)

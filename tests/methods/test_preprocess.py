@@ -8,7 +8,7 @@ from scipy import sparse
 from sklearn.decomposition import PCA
 from sklearn.preprocessing import StandardScaler
 
-from tissuebench.methods import preprocess
+from tissuebench.methods import preprocess, selection
 
 
 def counts(spots, genes, seed=0):
@@ -41,7 +41,7 @@ def test_small_panels_fall_back_to_all_genes():
 
 def test_variable_genes_equal_scanpy():
     adata = anndata.AnnData(counts(200, 600))
-    ours = preprocess.variable_genes(adata.X, 100)
+    ours = selection.by_dispersion(adata.X, 100)
     scanpy.pp.log1p(adata)
     scanpy.pp.highly_variable_genes(adata, n_top_genes=100, flavor="seurat")
     assert ours.tolist() == np.flatnonzero(adata.var["highly_variable"]).tolist()

@@ -1,0 +1,75 @@
+"""Each method's published preprocessing, as data, so that any model can be given any of them."""
+
+from dataclasses import dataclass, replace
+from typing import Literal
+
+from .contract import BadSetting
+
+# "unit" is a total of 1, leaving out the genes that take over 5% of any spot.
+Total = float | Literal["median", "mean", "unit"] | None
+
+
+@dataclass(frozen=True)
+class Recipe:
+    """The steps from counts to a model's input, in the order of the fields."""
+
+    min_spots: int = 0
+    min_counts: int = 0
+    excluded_prefixes: tuple[str, ...] = ()
+    total: Total = "median"
+    log: bool = True
+    selection: Literal["dispersion", "vst"] = "vst"
+    variable_genes: int = 0  # 0 keeps all
+    scaling: Literal["none", "z-score", "capped"] = "none"
+    components: int = 0  # 0 keeps the genes themselves
+
+    @property
+    def is_centred(self) -> bool:
+        return self.components > 0 or self.scaling == "z-score"
+
+    def for_reconstruction(self, chosen_components: int | None) -> "Recipe":
+        """The same up to PCA, so that a model rebuilds genes, of which none is negative."""
+        if chosen_components:
+            raise BadSetting("expression cannot be rebuilt from components; leave that setting out")
+        return replace(self, components=0, scaling="none") if self.is_centred else self
+
+
+SPIKE_INS_AND_MITOCHONDRIAL = ("ERCC", "MT-")
+
+RECIPES = {
+    "hergast": Recipe(selection="dispersion", scaling="z-score", components=200),
+    "pca": Recipe(total=1e4, scaling="z-score", components=50),
+    "stagate": Recipe(total=1e4, variable_genes=3000),
+    "graphst": Recipe(total=1e4, variable_genes=3000, scaling="capped"),
+    "sedr": Recipe(
+        min_spots=50,
+        min_counts=10,
+        total=1e6,
+        log=False,
+        variable_genes=2000,
+        scaling="z-score",
+        components=200,
+    ),
+    "const": Recipe(min_spots=5, total="unit", log=False, scaling="z-score", components=300),
+    "spagcn": Recipe(min_spots=3, excluded_prefixes=SPIKE_INS_AND_MITOCHONDRIAL, components=50),
+    "sigra": Recipe(
+        min_spots=3, excluded_prefixes=SPIKE_INS_AND_MITOCHONDRIAL, total=1e4, variable_genes=3000
+    ),
+    "banksy": Recipe(log=False, selection="dispersion", variable_genes=2000),
+}
+
+Preprocessing = Literal[
+    "hergast", "pca", "stagate", "graphst", "sedr", "const", "spagcn", "sigra", "banksy"
+]
+
+
+def recipe_for(
+    preprocessing: str, *, variable_genes: int | None = None, components: int | None = None
+) -> Recipe:
+    """The named recipe, with the sizes that the user chose in place of its own."""
+    recipe = RECIPES[preprocessing]
+    return replace(
+        recipe,
+        variable_genes=recipe.variable_genes if variable_genes is None else variable_genes,
+        components=recipe.components if components is None else components,
+    )
