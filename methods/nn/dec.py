@@ -1,0 +1,27 @@
+"""Deep embedded clustering: pull each spot towards the centre that it already favours."""
+
+import torch
+from torch import Tensor
+
+
+def soft_assignment(
+    embedding: Tensor, centres: Tensor, *, width: float = 1.0, power: float = 1.0
+) -> Tensor:
+    """q: each spot's shares in the centres, in proportion to (1 + distance² / width)^−power."""
+    squared_distances = (embedding[:, None] - centres).square().sum(dim=2)
+    return torch.softmax(-power * torch.log1p(squared_distances / width), dim=1)
+
+
+def target_distribution(q: Tensor, column_totals: Tensor) -> Tensor:
+    """p: a sharpened q, held constant.
+
+    `column_totals` sums q over the whole slice. A patch's own sums would push it to use every
+    centre, whichever domains it holds.
+    """
+    weights = (q.square() / column_totals).detach()
+    return weights / weights.sum(dim=1, keepdim=True)
+
+
+def divergence(q: Tensor, *, target: Tensor) -> Tensor:
+    """KL(target ‖ q), averaged over spots."""
+    return torch.nn.functional.kl_div(q.log(), target, reduction="batchmean")
