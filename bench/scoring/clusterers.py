@@ -27,7 +27,7 @@ class Leiden(Clusterer):
     neighbors: int = Field(15, ge=2, le=500)
 
     def cluster(self, embedding: Any, *, n_clusters: int, seed: int) -> Clustering:
-        from .leiden import neighbour_graph, partition, search
+        from ...methods.communities import neighbour_graph, partition, search
 
         graph = neighbour_graph(embedding, self.neighbors)
         if self.resolution:

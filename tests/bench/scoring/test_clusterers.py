@@ -6,7 +6,7 @@ from sklearn.datasets import make_blobs
 from sklearn.metrics import adjusted_rand_score
 
 from tissuebench.bench.scoring.clusterers import CLUSTERERS, Leiden
-from tissuebench.bench.scoring.leiden import connectivities
+from tissuebench.methods.communities import connectivities
 
 
 @pytest.mark.filterwarnings("ignore::ImportWarning")

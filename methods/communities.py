@@ -6,8 +6,8 @@ import igraph
 import numpy as np
 from scipy import sparse
 
-from ...methods.graphs import nearest
-from ...methods.preprocess import Array, Matrix
+from .graphs import nearest
+from .preprocess import Array, Matrix
 
 RESOLUTION_RANGE = (1e-5, 100.0)
 FIRST_RESOLUTION = 0.3
