@@ -1,6 +1,6 @@
 """The method contract and the built-in methods.
 
-This module and the three it imports need only the standard library of Python 3.9, so that a
+This module and those it imports need only the standard library of Python 3.9, so that a
 method can run in an environment where TissueBench is not installed.
 """
 

@@ -37,6 +37,7 @@ class Method:
     control: bool
     implementation: str
     citation: str
+    install: str = ""
 
     def __call__(self, *args: Any, **kwargs: Any) -> Any:
         return self.function(*args, **kwargs)
@@ -81,6 +82,7 @@ def method(
     control: bool = False,
     implementation: str = "user",
     citation: str = "",
+    install: str = "",
 ) -> Callable[[Callable[..., Any]], Method]:
     """Declare `function(adata, *, seed, ...)` to be a method.
 
@@ -88,6 +90,7 @@ def method(
         dict of them, and can name the argument `output` to learn which one is wanted.
     scale: for expression, "counts" (anything proportional to the input), "log1p" or "sqrt".
     needs: modules to import before measuring starts. Without one, the run is `unavailable`.
+    install: the command that installs them, for the message of that run.
     control: whether this is a yardstick that runs beside the methods of every study.
     implementation: whose code this is: "user", "authors" or "tissuebench".
     """
@@ -107,6 +110,7 @@ def method(
             control=control,
             implementation=implementation,
             citation=citation,
+            install=install,
         )
 
     return declare

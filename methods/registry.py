@@ -1,18 +1,46 @@
-"""Finding the built-in methods: every `@method` in a module of `builtin`."""
+"""Finding methods by name: every `@method` in a module of `builtin` or `authors`."""
 
 from __future__ import annotations
 
 import pkgutil
+from collections.abc import Iterator
 from importlib import import_module
+from types import ModuleType
 
-from . import builtin
+from . import authors, builtin
 from .contract import Method
+
+ADAPTER_SUFFIX = "-authors"
 
 
 def builtin_methods() -> dict[str, Method]:
-    """The built-in methods by name. Their heavy imports wait until they run."""
-    found: dict[str, Method] = {}
-    for entry in pkgutil.iter_modules(builtin.__path__):
-        members = vars(import_module(f"{builtin.__name__}.{entry.name}")).values()
-        found.update({member.name: member for member in members if isinstance(member, Method)})
+    """Our own methods by name. Their heavy imports wait until they run."""
+    return _methods_in(builtin)
+
+
+def shipped_methods() -> dict[str, Method]:
+    """Our own methods, and the adapters for the authors' packages."""
+    return {**_methods_in(builtin), **_methods_in(authors)}
+
+
+def find_method(name: str) -> tuple[Method, ModuleType]:
+    """A shipped method and its module. If that is named after it, no other is imported."""
+    for module in _modules(authors if name.endswith(ADAPTER_SUFFIX) else builtin, first=name):
+        if name in (declared := _declared(module)):
+            return declared[name], module
+    raise KeyError(name)
+
+
+def _methods_in(package: ModuleType) -> dict[str, Method]:
+    found = {name: each for module in _modules(package) for name, each in _declared(module).items()}
     return dict(sorted(found.items()))
+
+
+def _modules(package: ModuleType, first: str = "") -> Iterator[ModuleType]:
+    stems = [entry.name for entry in pkgutil.iter_modules(package.__path__)]
+    for stem in sorted(stems, key=lambda stem: not first.replace("-", "_").startswith(stem)):
+        yield import_module(f"{package.__name__}.{stem}")
+
+
+def _declared(module: ModuleType) -> dict[str, Method]:
+    return {member.name: member for member in vars(module).values() if isinstance(member, Method)}

@@ -7,7 +7,7 @@ from rich.console import Console
 from rich.table import Table
 from rich.text import Text
 
-from ...methods import builtin_methods
+from ...methods.registry import shipped_methods
 from ...simulators import SIMULATORS
 from ..scoring.clusterers import CLUSTERERS
 from ..scoring.metrics import METRICS
@@ -44,7 +44,7 @@ def listing(
 def _methods() -> Rows:
     from ..study.methods import plugin_methods
 
-    for name, method in sorted(builtin_methods().items(), key=lambda item: item[1].control):
+    for name, method in sorted(shipped_methods().items(), key=lambda item: item[1].control):
         yield name, ", ".join(method.outputs), "Control. " * method.control + method.summary
     for name, reference in plugin_methods().items():
         yield name, "plugin", reference

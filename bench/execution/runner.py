@@ -7,7 +7,7 @@ from threading import Event
 from typing import Any, Protocol
 
 from ..arrays import has_array
-from ..hashing import code_digest
+from ..reach import reach_digest
 from ..results.folder import Folder, write_record
 from ..results.records import LIMIT_STATUSES, Cost, DatasetRecord, RunRecord, Scores
 from ..scoring.groups import score_groups
@@ -17,7 +17,7 @@ from .child import Child, Outcome
 from .freshness import edited_since_planning
 from .machine import Slot, hardware
 
-SCORING_CODE = ("bench/scoring/*.py", "methods/graphs.py", "methods/patches.py")
+SCORING_CODE = "bench/scoring/**/*.py"  # all of it, since metrics are imported by name
 
 
 class Watcher(Protocol):
@@ -156,7 +156,7 @@ class Runner:
 
     def _score(self, run: Run, data: DatasetRecord) -> None:
         self.watcher.doing(run, "scoring", None)
-        scores = current_scores(self.folder, run) or Scores(code=code_digest(*SCORING_CODE))
+        scores = current_scores(self.folder, run) or Scores(code=reach_digest(SCORING_CODE))
         request = {"folder": str(self.folder.path), "run": run.model_dump()}
         request |= {"data": data.model_dump(), "scores": scores.model_dump(exclude={"error"})}
         outcome = self._child("scoring.score:score", request, log=self.folder.run(run) / "log.txt")
@@ -172,7 +172,7 @@ class Runner:
 
 def current_scores(folder: Folder, run: Run) -> Scores | None:
     scores = folder.scores(run)
-    return scores if scores and scores.code == code_digest(*SCORING_CODE) else None
+    return scores if scores and scores.code == reach_digest(SCORING_CODE) else None
 
 
 def is_done(folder: Folder, run: Run) -> bool:

@@ -1,5 +1,6 @@
 """Resolving a study's `[[methods]]` entries."""
 
+import inspect
 import json
 import os
 import shutil
@@ -12,12 +13,15 @@ from typing import Any
 
 from pydantic import ConfigDict, TypeAdapter, ValidationError
 
-from ...methods import Method, builtin_methods
+from ...methods import Method
+from ...methods import settings as setting_types
 from ...methods.contract import PROVIDED
+from ...methods.registry import find_method, shipped_methods
 from ..errors import InputError, unknown
 from ..execution.child import SETUP_ALLOWANCE_S, Child
 from ..execution.machine import slots
-from ..hashing import code_digest, digest, file_digest
+from ..hashing import digest, file_digest
+from ..reach import reach_digest
 from ..validation import first_problem, refuse_unknown
 from ..worker.loading import facts_of
 from .commands import command_facts
@@ -46,7 +50,7 @@ def resolve_methods(entry: Any, base: Path) -> list[Variant[MethodSpec]]:
 
     command, reference = entry.pop("command", None), None
     if command is not None:
-        if python or name in builtin_methods():
+        if python or name in shipped_methods():
             raise InputError("a command needs a name of its own, and no python")
         facts = command_facts(command, entry.pop("output", None), entry.pop("scale", None))
     else:
@@ -54,11 +58,11 @@ def resolve_methods(entry: Any, base: Path) -> list[Variant[MethodSpec]]:
         facts = _facts(reference, python, base)
     title = alias or (Path(name).name if reference and ".py:" in name else name)
     identity = [reference, command, python, facts["outputs"], facts["scale"]]
-    identity.append(code_digest("methods/**/*.py") if reference else None)
+    identity.append(reach_digest(*our_code(reference)))
 
     variants = []
+    builtin = shipped_methods().get(reference or "")
     for typed, swept in expand(entry):
-        builtin = builtin_methods().get(reference or "")
         settings = _checked(typed, facts, builtin)
         in_effect = facts["defaults"] | settings
         given, usual = ([], []) if builtin else ([command, settings], in_effect)
@@ -81,9 +85,20 @@ def resolve_methods(entry: Any, base: Path) -> list[Variant[MethodSpec]]:
     return variants
 
 
+def our_code(reference: str | None) -> tuple[str, ...]:
+    """The files from which a run of this method starts. None stands for a command."""
+    if reference is None:
+        return ("bench/worker/command.py",)
+    if reference in shipped_methods():
+        module = find_method(reference)[1].__name__
+        return "bench/worker/steps.py", "/".join(module.split(".")[1:]) + ".py"
+    # A user's code can use any of the methods, in ways that reading it would not show.
+    return "bench/worker/steps.py", "methods/**/*.py"
+
+
 def _reference_to(method: Any) -> str:
     """How a fresh process can find a method that was passed as an object."""
-    if isinstance(method, Method) and builtin_methods().get(method.name) is method:
+    if isinstance(method, Method) and shipped_methods().get(method.name) is method:
         return method.name
     function = getattr(method, "function", method)
     module = sys.modules.get(getattr(function, "__module__", ""))
@@ -99,13 +114,13 @@ def _reference_to(method: Any) -> str:
 
 
 def _reference_of(name: str, base: Path) -> str:
-    if name in builtin_methods():
+    if name in shipped_methods():
         return name
     if name.endswith(".py"):
         raise InputError(f"name the function too, as in {name}:embed")
     if ":" not in name:
         if name not in plugin_methods():
-            raise InputError(unknown("method", name, [*builtin_methods(), *plugin_methods()]))
+            raise InputError(unknown("method", name, [*shipped_methods(), *plugin_methods()]))
         return plugin_methods()[name]
     place = name.rpartition(":")[0]
     if place.endswith(".py") and not (file := base / Path(place).expanduser()).is_file():
@@ -123,8 +138,8 @@ def _interpreter(python: str, base: Path) -> str:
 
 
 def _facts(reference: str, python: str | None, base: Path) -> dict[str, Any]:
-    if reference in builtin_methods():
-        return {**facts_of(builtin_methods()[reference]), "sources": {}}
+    if reference in shipped_methods():
+        return {**facts_of(shipped_methods()[reference]), "sources": {}}
     # Users' code is imported in a child: it may crash, hang, or need another environment.
     with tempfile.TemporaryDirectory() as scratch:
         log = Path(scratch, "log")
@@ -160,9 +175,10 @@ def _checked(
     except (TypeError, ValueError):
         raise InputError("settings must be finite numbers, text, true, false or lists") from None
     if builtin:
+        signature = inspect.signature(builtin.function, eval_str=True, locals=vars(setting_types))
         for key, value in settings.items():
             adapter = TypeAdapter(
-                builtin.parameters[key].annotation, config=ConfigDict(strict=True)
+                signature.parameters[key].annotation, config=ConfigDict(strict=True)
             )
             try:
                 settings[key] = adapter.validate_python(value)

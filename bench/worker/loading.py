@@ -12,8 +12,9 @@ from pathlib import Path
 from types import ModuleType
 from typing import Any
 
-from ...methods import Method, Unavailable, builtin_methods
+from ...methods import Method, Unavailable
 from ...methods.contract import PROVIDED
+from ...methods.registry import find_method
 from ..errors import InputError, unknown
 from ..hashing import file_digest
 
@@ -23,7 +24,7 @@ PACKAGE_FOLDERS = {"site-packages", "dist-packages"}
 def load_method(reference: str, base: Path) -> Method:
     """Load a built-in name, `file.py:function` or `module:function`, looking in `base`."""
     if ":" not in reference:
-        return builtin_methods()[reference]
+        return find_method(reference)[0]
     place, _, name = reference.rpartition(":")
     members = vars(_import_from(place, base))
     if name not in members:
@@ -57,7 +58,8 @@ def import_needs(method: Method) -> None:
         try:
             importlib.import_module(module)
         except ModuleNotFoundError as error:
-            raise Unavailable(f"needs the Python package {error.name}") from None
+            advice = f"; install it with: {method.install}" if method.install else ""
+            raise Unavailable(f"needs the Python package {error.name}{advice}") from None
 
 
 def user_sources(reference: str, base: Path) -> dict[str, str]:
