@@ -8,6 +8,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
+from . import heap
 from .graphs import Edges, Space
 from .nn.graph import Graph
 from .patches import divide
@@ -94,6 +95,7 @@ class Trainer:
     def epoch(self, loss: Callable[[Patch], Tensor] | None = None) -> None:
         """One optimiser step per patch, on the model's own loss unless another is given."""
         self.model.train()
+        heap.keep_freed_memory()
         for patch in self.patches():
             value = loss(patch) if loss else self.model.loss(patch.features, patch.graph)
             step(self.optimizer, value, max_gradient_norm=self.training.max_gradient_norm)
@@ -106,6 +108,7 @@ class Trainer:
     def infer(self, layers: Sequence[Layer] | None = None, inputs: Matrix = None) -> Array:
         """The embedding of the whole slice, or else `layers` applied to `inputs`."""
         self.model.eval()
+        heap.return_freed_memory()
         features = self.features if inputs is None else inputs
         return conquer(layers or self.model.layers(), features, self.edges, device=self.device)
 

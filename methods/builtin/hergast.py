@@ -19,7 +19,7 @@ NORMALIZATIONS: dict[str, dict[str, Any]] = {
 @method(
     output=("embedding", "expression"),
     scale="counts",
-    needs=("torch", "sklearn.neighbors"),
+    needs=("tissuebench.methods.nn.hergast",),
     implementation="tissuebench",
     citation="Gong et al., Nature Communications 2025",
 )

@@ -6,11 +6,12 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
+from .attention_kernels import NEGATIVE_SLOPE, attend, edge_scores
 from .graph import Graph
 
-NEGATIVE_SLOPE = 0.2
 # Started at 1, as RGATConv starts it, the unweighted sum drowns the attention and training fails.
 CARDINALITY_START = 0.01
+ALIGNMENT = 4  # MKL takes half as long again over 2 × 102 columns as over 2 × 104
 
 
 def glorot(*shape: int) -> nn.Parameter:
@@ -33,16 +34,30 @@ class RelationalAttention(nn.Module):
         self.dropout = dropout
 
     def forward(self, features: Tensor, graph: Graph) -> Tensor:
-        _, inputs, outputs = self.weight.shape
-        messages = (features @ self.weight.transpose(0, 1).reshape(inputs, -1)).view(-1, outputs)
-        queries, keys = torch.cat([self.query, self.key], dim=1).T @ messages.T
-        scores = queries.index_select(0, graph.receiver_slot)
-        scores = scores + keys.index_select(0, graph.sender_slot)
-        attention = graph.softmax(functional.leaky_relu(scores, NEGATIVE_SLOPE))
-        result = graph.gather(messages, functional.dropout(attention, self.dropout, self.training))
-        if self.cardinality is None:
-            return result
-        return torch.addcmul(result, self.cardinality, graph.gather(messages))
+        projected = self.project(features)
+        kept = features.new_ones(len(graph.receiver))
+        if self.training and self.dropout:
+            kept = kept.uniform_().ge_(self.dropout).div_(1 - self.dropout)
+        cardinality = self.cardinality
+        if cardinality is None:
+            cardinality = features.new_zeros(self.weight.shape[2])
+        is_compiled = features.device.type == "cpu" and features.dtype == torch.float32
+        return (attend if is_compiled else attend_in_torch)(projected, cardinality, kept, graph)
+
+    def project(self, features: Tensor) -> Tensor:
+        """Each slot's message, query score and key score, from one product."""
+        weight = torch.cat([self.weight, self.weight @ self.query, self.weight @ self.key], dim=2)
+        weight = functional.pad(weight, (0, -weight.shape[2] % ALIGNMENT))
+        return (features @ weight.transpose(0, 1).flatten(1)).view(-1, weight.shape[2])
+
+
+def attend_in_torch(projected: Tensor, cardinality: Tensor, kept: Tensor, graph: Graph) -> Tensor:
+    """What `attend` computes, on any device."""
+    width = len(cardinality)
+    messages, scores = projected[:, :width].contiguous(), edge_scores(projected, width, graph)
+    attention = graph.softmax(functional.leaky_relu(scores, float(NEGATIVE_SLOPE)))
+    weighted = graph.gather(messages, attention * kept)
+    return torch.addcmul(weighted, cardinality, graph.gather(messages))
 
 
 class PygAttention(nn.Module):
@@ -63,7 +78,7 @@ class PygAttention(nn.Module):
                 outputs,
                 num_relations=relations,
                 mod="additive" if additive else None,
-                negative_slope=NEGATIVE_SLOPE,
+                negative_slope=float(NEGATIVE_SLOPE),
                 dropout=0.0 if additive else like.dropout,
                 bias=False,
             )

@@ -6,7 +6,8 @@ from hypothesis import strategies as st
 from scipy import sparse
 
 from tissuebench.methods.graphs import Edges, with_self_loops
-from tissuebench.methods.nn.attention import PygAttention, RelationalAttention
+from tissuebench.methods.nn.attention import PygAttention, RelationalAttention, attend_in_torch
+from tissuebench.methods.nn.attention_kernels import attend
 from tissuebench.methods.nn.graph import Graph
 
 
@@ -46,6 +47,24 @@ def test_gather_gradients_match_finite_differences():
     messages = torch.randn(24, 3, dtype=torch.float64, requires_grad=True)
     weights = torch.randn(len(graph.receiver), dtype=torch.float64, requires_grad=True)
     assert torch.autograd.gradcheck(graph.gather, (messages, weights))
+
+
+@pytest.mark.parametrize("scale", [1, 1e3])
+@given(seed=st.integers(0, 10_000), spots=st.integers(1, 700), width=st.integers(1, 40))
+def test_the_kernels_equal_the_torch_form_under_dropout(scale, seed, spots, width):
+    torch.manual_seed(seed)
+    relations = [sparse.random(spots, spots, min(1, 2 / spots), rng=seed + r) for r in range(2)]
+    graph = Graph.of(Edges.from_relations(relations))  # some spots hear from nobody
+    projected = torch.randn(2 * spots, width + 3)
+    projected[:, width:] *= scale
+    inputs = projected.requires_grad_(), torch.randn(width, requires_grad=True)
+    kept, upstream = 2.0 * (torch.rand(len(graph.receiver)) < 0.5), torch.randn(spots, width)
+
+    def run(form):
+        output = form(*inputs, kept, graph)
+        return output, *torch.autograd.grad(output, inputs, upstream)
+
+    torch.testing.assert_close(run(attend), run(attend_in_torch), atol=2e-4, rtol=1e-4)
 
 
 def test_softmax_survives_huge_scores():

@@ -1,0 +1,40 @@
+"""How our numba kernels are compiled and share their rows among threads.
+
+A kernel has a signature, so that it compiles on import, before a run is timed, and is then cached.
+Its loops go in an `inner` function: numba makes code half as fast of the body of a `prange`.
+"""
+
+from collections.abc import Callable
+from typing import Any, TypeVar
+
+import numba
+
+Function = TypeVar("Function", bound=Callable[..., Any])
+
+CHUNK = 256
+# Unsigned indices spare the test for negative ones.
+ROWS, VALUES, INDICES = numba.float32[:, ::1], numba.float32[::1], numba.uint32[::1]
+# Sums may be reordered, so that they vectorise. Infinities keep their meaning.
+_OPTIONS = {"cache": True, "fastmath": {"reassoc", "contract", "nsz"}, "error_model": "numpy"}
+
+
+def inner(function: Function) -> Function:
+    compiled: Function = numba.njit(**_OPTIONS)(function)
+    return compiled
+
+
+def parallel(*arguments: Any) -> Callable[[Function], Function]:
+    compile: Callable[[Function], Function] = numba.njit(
+        numba.void(*arguments), parallel=True, **_OPTIONS
+    )
+    return compile
+
+
+@inner
+def chunk_count(n_rows: int) -> int:
+    return (n_rows + CHUNK - 1) // CHUNK
+
+
+@inner
+def chunk_rows(chunk: int, n_rows: int) -> range:
+    return range(numba.uint32(chunk * CHUNK), numba.uint32(min((chunk + 1) * CHUNK, n_rows)))
