@@ -1,0 +1,75 @@
+"""SiGra, with its authors' settings for Visium."""
+
+from typing import Any, Literal
+
+from ..contract import method
+from ..progress import note
+from ..recipes import Preprocessing, recipe_for
+from ..settings import Count, CountOrZero, NonNegative, Positive
+
+
+@method(
+    output="embedding",
+    needs=("torch", "PIL.Image"),
+    implementation="tissuebench",
+    citation="Tang et al., Nature Communications 2023",
+)
+def sigra(
+    adata: Any,
+    *,
+    seed: int = 0,
+    device: str = "cpu",
+    preprocessing: Preprocessing = "sigra",
+    variable_genes: CountOrZero | None = None,
+    components: CountOrZero | None = None,
+    neighbors: Count = 6,
+    radius: Positive | Literal["auto"] | None = None,
+    crop_size: Count | None = None,
+    crop_resolution: Count = 50,
+    hidden: Count = 512,
+    latent: Count = 30,
+    branch_weight: NonNegative = 1.0,
+    epochs: Count = 600,
+    learning_rate: Positive = 1e-3,
+    weight_decay: NonNegative = 1e-4,
+    dic: bool = True,
+    patch_size: Count = 10_000,
+) -> Any:
+    """Graph transformers on expression, on the image's pixels, and on their fusion.
+
+    Where we differ from the authors' code: their radii and crops are in the pixels of their own
+    images, so by default we join six nearest neighbours and size crops by the spots' spacing.
+    Spots near the image's edge are kept, and inference runs on the whole graph. The loss has all
+    three terms, which their latest Visium script leaves in an ablation's state.
+    """
+    import torch
+
+    from ..crops import Crops, PixelRows
+    from ..dic import Training
+    from ..features import prepare
+    from ..graphs import Space, resolve_radius
+    from ..nn.sigra import SideBySide, Sigra, fit_sigra
+
+    image = PixelRows(Crops.of(adata, crop_size), max_side=crop_resolution)
+    recipe = recipe_for(preprocessing, variable_genes=variable_genes, components=components)
+    values = prepare(adata, recipe, seed=seed).values
+    space = Space.of(adata)
+    radius = resolve_radius(space, neighbors, radius)
+    note(radius=radius)
+
+    torch.manual_seed(seed)
+    model = Sigra(
+        values.shape[1], image.shape[1], hidden=hidden, latent=latent, branch_weight=branch_weight
+    )
+    return fit_sigra(
+        model,
+        SideBySide(values, image),
+        space,
+        Training(epochs, learning_rate, weight_decay, max_gradient_norm=5),
+        neighbors=neighbors,
+        radius=radius,
+        dic=dic,
+        patch_size=patch_size,
+        seed=seed,
+        device=device,
+    )

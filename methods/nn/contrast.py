@@ -1,0 +1,50 @@
+"""A contrastive loss over all pairs of spots: exact, in linear memory and quadratic time."""
+
+from collections.abc import Iterator
+from typing import Any
+
+import torch
+from torch import Tensor
+
+# On a CPU a tile should stay in cache; a GPU needs large ones to be kept busy.
+CPU_TILE, GPU_TILE = 512, 4096
+
+
+def contrastive_loss(first: Tensor, second: Tensor, *, temperature: float) -> Tensor:
+    """Each spot must pick out its other view from all others in both views. Rows have length 1."""
+    views = torch.cat([first, second]) / temperature**0.5
+    totals: Tensor = _SimilarityTotals.apply(views)  # type: ignore[no-untyped-call]
+    return totals.log().mean() - (first * second).sum(dim=1).mean() / temperature
+
+
+def _tiles(points: Tensor) -> Iterator[tuple[slice, slice, Tensor]]:
+    """The upper triangle of exp(points · pointsᵀ), which is symmetric, without its diagonal."""
+    side = CPU_TILE if points.is_cpu else GPU_TILE
+    spans = [slice(start, start + side) for start in range(0, len(points), side)]
+    for index, rows in enumerate(spans):
+        for columns in spans[index:]:
+            tile = (points[rows] @ points[columns].T).exp_()
+            yield rows, columns, tile.triu_(1) if rows == columns else tile
+
+
+class _SimilarityTotals(torch.autograd.Function):
+    """Per point, the sum of exp(dot product) over the others. Tiles are remade, not kept."""
+
+    @staticmethod
+    def forward(ctx: Any, points: Tensor) -> Tensor:
+        ctx.save_for_backward(points)
+        totals = points.new_zeros(len(points))
+        for rows, columns, tile in _tiles(points):
+            totals[rows].add_(tile.sum(dim=1))
+            totals[columns].add_(tile.sum(dim=0))
+        return totals
+
+    @staticmethod
+    def backward(ctx: Any, gradient: Tensor) -> Tensor:
+        (points,) = ctx.saved_tensors
+        result = torch.zeros_like(points)
+        for rows, columns, tile in _tiles(points):
+            tile *= gradient[rows, None] + gradient[columns]
+            result[rows].addmm_(tile, points[columns])
+            result[columns].addmm_(tile.T, points[rows])
+        return result

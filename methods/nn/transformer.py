@@ -1,0 +1,40 @@
+"""A graph transformer layer, equal to PyG's TransformerConv, with nothing wide per edge."""
+
+import torch
+from torch import Tensor, nn
+
+from .graph import Graph
+
+
+class TransformerLayer(nn.Module):
+    """One head. Keys have no bias: it would add the same to all of a spot's scores."""
+
+    def __init__(self, inputs: int, outputs: int) -> None:
+        super().__init__()
+        self.query = nn.Linear(inputs, outputs)
+        self.key = nn.Linear(inputs, outputs, bias=False)
+        self.value = nn.Linear(inputs, outputs)
+        self.root = nn.Linear(inputs, outputs)
+        self.scale: float = outputs**-0.5
+
+    def forward(self, features: Tensor, graph: Graph) -> Tensor:
+        if self.root.in_features < self.root.out_features:
+            return self._at_input_width(features, graph)
+        return self.attend(self.project(features), graph)
+
+    def project(self, features: Tensor) -> list[Tensor]:
+        """The half of the layer that needs no graph."""
+        return [linear(features) for linear in (self.query, self.key, self.value, self.root)]
+
+    def attend(self, projections: list[Tensor], graph: Graph) -> Tensor:
+        queries, keys, values, roots = projections
+        return roots + graph.gather(values, graph.softmax(graph.dot(queries, keys) * self.scale))
+
+    def _at_input_width(self, features: Tensor, graph: Graph) -> Tensor:
+        """The same, with the query and key matrices multiplied first and values mapped last."""
+        key = self.key.weight
+        queries = torch.addmm(self.query.bias @ key, features, self.query.weight.T @ key)
+        mixed = graph.gather(features, graph.softmax(graph.dot(queries, features) * self.scale))
+        has_senders = (graph.offsets.diff() > 0).to(features.dtype)
+        outputs: Tensor = self.root(features)
+        return outputs.addmm_(mixed, self.value.weight.T).addr_(has_senders, self.value.bias)

@@ -1,0 +1,182 @@
+"""What SEDR and conST share: dense and variational graph encoders, trained in two stages."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+
+import torch
+from sklearn.cluster import KMeans
+from torch import Tensor, nn
+from torch.nn import functional
+
+from ..contract import NotApplicable
+from ..dic import GraphModel, Layer, Patch, Trainer
+from ..graphs import Edges, Space, degree_normalized, spatial_graph, undirected, with_self_loops
+from ..preprocess import Array, Matrix
+from ..progress import stage, track
+from .dec import divergence, soft_assignment, target_distribution
+from .graph import Graph
+
+DROPOUT = 0.2
+CENTRES = 10
+TARGET_INTERVAL = 20
+
+
+def convolution_edges(
+    _features: Matrix, space: Space, *, neighbors: int, radius: float | None = None
+) -> Edges:
+    joined = with_self_loops(undirected(spatial_graph(space, neighbors, radius)))
+    return Edges.from_relations([degree_normalized(joined)], weighted=True)
+
+
+class DenseBlock(nn.Module):
+    def __init__(self, inputs: int, outputs: int) -> None:
+        super().__init__()
+        self.linear = nn.Linear(inputs, outputs)
+        self.norm = nn.BatchNorm1d(outputs, momentum=0.01, eps=0.001)
+
+    def forward(self, values: Tensor) -> Tensor:
+        self.norm.train(self.training and len(values) > 1)  # a lone spot has no spread
+        activated = functional.elu(self.norm(self.linear(values)))
+        return functional.dropout(activated, DROPOUT, self.training)
+
+
+class GraphLayer(nn.Module):
+    def __init__(self, inputs: int, outputs: int) -> None:
+        super().__init__()
+        self.weight = nn.Parameter(nn.init.xavier_uniform_(torch.empty(inputs, outputs)))
+
+    def forward(self, values: Tensor, graph: Graph) -> Tensor:
+        values = functional.dropout(values, DROPOUT, self.training)
+        inputs, outputs = self.weight.shape
+        if inputs < outputs:
+            return graph.propagate(values) @ self.weight
+        return graph.propagate(values @ self.weight)
+
+
+@dataclass(frozen=True)
+class Encoding:
+    """One training pass."""
+
+    dense: Tensor  # the part of the embedding that has not seen the graph
+    embedding: Tensor
+    prior_loss: Tensor
+
+
+class Vgae(GraphModel):
+    def __init__(
+        self, inputs: int, *, hidden: int, latent: int, graph_hidden: int, graph_latent: int
+    ) -> None:
+        super().__init__()
+        self.blocks = [DenseBlock(inputs, hidden), DenseBlock(hidden, latent)]
+        self.dense_encoder = nn.Sequential(*self.blocks)
+        self.convolution = GraphLayer(latent, graph_hidden)
+        self.mean = GraphLayer(graph_hidden, graph_latent)
+        self.log_deviation = GraphLayer(graph_hidden, graph_latent)
+        self.centres = nn.Parameter(torch.zeros(CENTRES, latent + graph_latent))
+        self.widths = [latent, graph_latent]
+
+    def encode(self, features: Tensor, graph: Graph) -> Encoding:
+        dense = self.dense_encoder(features)
+        hidden = self.convolution(dense, graph).relu()
+        mean, log_deviation = self.mean(hidden, graph), self.log_deviation(hidden, graph)
+        deviation = log_deviation.exp()
+        sample = mean + deviation * torch.randn_like(mean)
+        from_prior = (mean.square() + deviation.square() - 1) / 2 - log_deviation
+        # The authors divide the mean over spots by the number of spots once more.
+        prior_loss = from_prior.sum(dim=1).mean() / len(features)
+        return Encoding(dense, torch.cat([dense, sample], dim=1), prior_loss)
+
+    def clustering_loss(self, embedding: Tensor, target: Tensor) -> Tensor:
+        """A mean over centres as well as spots."""
+        return divergence(soft_assignment(embedding, self.centres), target=target) / CENTRES
+
+    def inference_input(self, features: Tensor) -> Tensor:
+        return features
+
+    def layers(self) -> Sequence[Layer]:
+        # The mean's matrix is applied a step early, so that the slice is never held at full width.
+        def first_hop(features: Tensor, graph: Graph) -> Tensor:
+            dense = self.dense_encoder(self.inference_input(features))
+            return torch.cat([dense, self.convolution(dense, graph).relu() @ self.mean.weight], 1)
+
+        def second_hop(values: Tensor, graph: Graph) -> Tensor:
+            dense, messages = torch.split(values, self.widths, dim=1)
+            return torch.cat([dense, graph.propagate(messages)], dim=1)
+
+        return [first_hop, second_hop]
+
+
+def link_factor(n_spots: int, n_links: int) -> float:
+    """Just over ½ on any sparse graph. A complete graph, where the formula diverges, gets ½."""
+    unlinked = n_spots**2 - n_links
+    return n_spots**2 / (2 * unlinked) if unlinked else 0.5
+
+
+def fit_in_two_stages(
+    trainer: Trainer,
+    model: Vgae,
+    first_loss: Callable[[Patch], Tensor] | None,
+    second_loss: Callable[[Patch, Tensor], Tensor],
+    *,
+    dec_epochs: int,
+    seed: int,
+) -> Array:
+    """Train an autoencoder, go on with deep embedded clustering, and embed the slice.
+
+    `second_loss` gets a patch and its rows of the target, which is worked out on the whole slice.
+    """
+    if dec_epochs and trainer.edges.n_spots < CENTRES:
+        raise NotApplicable(f"deep embedded clustering needs at least {CENTRES} spots")
+    target = torch.empty(0)
+
+    def against_target(patch: Patch) -> Tensor:
+        return second_loss(patch, target[patch.rows].to(trainer.device))
+
+    with stage("train"):
+        for epoch in track(range(-trainer.training.epochs, dec_epochs)):
+            if epoch == 0:
+                with stage("centres"):
+                    _place_centres(model, _embed(trainer, model), seed)
+            if epoch >= 0 and epoch % TARGET_INTERVAL == 0:
+                target = slice_target(trainer, model)
+            trainer.epoch(first_loss if epoch < 0 else against_target)
+    with stage("infer"):
+        return _embed(trainer, model)
+
+
+def slice_target(trainer: Trainer, model: Vgae) -> Tensor:
+    first_hop, second_hop = model.layers()
+
+    def assign(values: Tensor, graph: Graph) -> Tensor:
+        return soft_assignment(second_hop(values, graph), model.centres)
+
+    q = torch.from_numpy(_embed(trainer, model, [first_hop, assign]))
+    return target_distribution(q, q.sum(dim=0))
+
+
+def _embed(trainer: Trainer, model: Vgae, layers: Sequence[Layer] | None = None) -> Array:
+    if len(trainer.rows) > 1:
+        pool_batch_statistics(trainer, model)
+    return trainer.infer(layers)
+
+
+@torch.no_grad()
+def pool_batch_statistics(trainer: Trainer, model: Vgae) -> None:
+    """Replace batch normalisation's running averages, which are of patches, by the slice's own."""
+    model.eval()
+    n_spots = trainer.edges.n_spots
+    for depth, block in enumerate(model.blocks):
+        sums = torch.zeros(2, block.norm.num_features, dtype=torch.float64)
+        for patch in trainer.patches():
+            values = model.dense_encoder[:depth](model.inference_input(patch.features))
+            values = block.linear(values).double()
+            sums += torch.stack([values.sum(dim=0), values.square().sum(dim=0)]).cpu()
+        mean, mean_square = (sums / n_spots).to(trainer.device)
+        block.norm.running_mean = mean.float()
+        block.norm.running_var = (mean_square - mean.square()).clamp(min=0).float()
+
+
+@torch.no_grad()
+def _place_centres(model: Vgae, embedding: Array, seed: int) -> None:
+    k_means = KMeans(CENTRES, n_init=20, random_state=seed).fit(embedding)
+    model.centres.copy_(torch.from_numpy(k_means.cluster_centers_))
