@@ -10,20 +10,25 @@ import numpy as np
 import pandas as pd
 from scipy import io, sparse
 
-from ...methods.preprocess import is_counts, row_blocks, spot_totals
+from ...methods.graphs import Space, spatial_graph
+from ...methods.preprocess import Array, Matrix, is_counts, row_blocks, spot_totals
 from ...simulators import SIMULATORS, corrupt
 from ..arrays import save_array
 from ..errors import InputError
 from ..files import atomic, write_text
 from ..hashing import derive_seed, file_stamp
 from ..readers import ReadOptions, read_section
-from ..results.records import DatasetRecord
+from ..results.records import DatasetRecord, Feature
 from ..results.stored import Truth
+from ..scoring.guide import Guide
+from ..study.datasets import expression_truths
 from ..study.specs import DatasetSpec
 from ..worker.channel import Channel
 
 HELD_OUT_SHARE = 0.1
-TRUTH_LAYERS = {"counts": "truth", "means": "means", "held_out": "held_out"}
+TRUTH_LAYERS = {"means": "means", "counts": "truth", "held_out": "held_out"}
+AUTOCORRELATION_NEIGHBOURS = 15  # as in the EAGS paper
+GENES_SHUFFLED_AT_ONCE = 64
 
 
 def prepare(request: dict[str, Any], channel: Channel) -> dict[str, Any]:
@@ -32,46 +37,100 @@ def prepare(request: dict[str, Any], channel: Channel) -> dict[str, Any]:
     adata = _source(spec, seed)
     if touched := [name for name, was in spec.stamps.items() if file_stamp(Path(name)) != was]:
         raise InputError(f"{touched[0]} changed while the study ran; run the study again")
+    kinds = expression_truths(spec, adata.layers) if spec.task == "imputation" else []
+    # Out of the way of `corrupt`, which would copy this dense matrix.
+    layers = {"means": adata.layers.pop("means", None)}
     if spec.corruption:
         adata = corrupt(adata, seed=derive_seed(seed, "corruption"), **spec.corruption)
-    if spec.task == "imputation" and not {"truth", "means"} & set(adata.layers):
-        adata.X, adata.layers["held_out"] = split_counts(adata.X, derive_seed(seed, "split"))
+    if "held_out" in kinds:
+        adata.X, layers["held_out"] = split_counts(adata.X, derive_seed(seed, "split"))
+    layers["truth"] = adata.layers.pop("truth", None)
+    clean = spot_totals(adata.X if layers["truth"] is None else layers["truth"])
 
     # Files are often sorted by label or by position, so even the order would tell something.
     order = np.random.default_rng(derive_seed(seed, "order")).permutation(adata.n_obs)
-    blind = without_truth(adata, order)
+    matrices = {kind: _shuffled(layers.pop(TRUTH_LAYERS[kind]), order) for kind in kinds}
+    given, adata.X = _shuffled(adata.X, order), None
+    blind = without_truth(adata, order, given)
     truth = _truth(adata, order, spot_totals(blind.X))
+    if not (truth.input_totals > 0).any():
+        raise InputError("the dataset has no counts at all")
     with atomic(target / "input/data.h5ad") as partial:
         blind.write_h5ad(partial)
     truth.save(target)
+    for kind, matrix in matrices.items():
+        save_array(target / "truth" / kind, matrix)
     fingerprint = hashlib.sha256()
-    _hash_into(fingerprint, blind.X, truth.coordinates, truth.labels)
-    matrices = [name for name, layer in TRUTH_LAYERS.items() if layer in adata.layers]
-    matrices = matrices if spec.task == "imputation" else []
-    for name in matrices:
-        matrix = adata.layers[TRUTH_LAYERS[name]][order]
-        save_array(target / "truth" / name, matrix)
-        _hash_into(fingerprint, matrix)
+    _hash_into(fingerprint, blind.X, truth.coordinates, truth.labels, *matrices.values())
 
-    occupied = truth.input_totals[truth.input_totals > 0]
-    if not len(occupied):
-        raise InputError("the dataset has no counts at all")
-    clean = spot_totals(adata.layers.get("truth", adata.X))
-    return DatasetRecord(
+    record = DatasetRecord(
         digest=fingerprint.hexdigest()[:16],
         n_spots=adata.n_obs,
         n_genes=adata.n_vars,
         classes={name: len(column.categories) for name, column in _labels(adata).items()},
-        matrices=matrices,
+        matrices=kinds,
         spot_total=float(np.median(clean[clean > 0])) if adata.uns["library_size"] else None,
-    ).model_dump()
+    )
+    if "held_out" in kinds:
+        record.held_out_ratio = spot_totals(matrices["held_out"]).sum() / truth.input_totals.sum()
+    if kinds:
+        matrices["input"] = blind.X
+        record.has = _guide_scoring(target, matrices, truth, _patterned(adata), record.spot_total)
+    return record.model_dump()
 
 
 def _source(spec: DatasetSpec, seed: int) -> Any:
     if spec.simulator:
         simulator = SIMULATORS[spec.simulator]
         return simulator.simulate(simulator.settings.model_validate(spec.settings), seed=seed)
-    return read_section(str(spec.path), ReadOptions.model_validate(spec.settings)).adata
+    return read_section(str(spec.path), ReadOptions.model_validate(spec.settings)).labelled()
+
+
+def _shuffled(matrix: Matrix, order: Array) -> Matrix:
+    """A dense matrix is reordered in place, so that it is never held twice."""
+    if sparse.issparse(matrix):
+        return matrix.tocsr()[order]
+    for start in range(0, matrix.shape[1], GENES_SHUFFLED_AT_ONCE):
+        genes = slice(start, start + GENES_SHUFFLED_AT_ONCE)
+        matrix[:, genes] = matrix[order, genes]
+    return matrix
+
+
+def _guide_scoring(
+    target: Path,
+    matrices: dict[str, Matrix],
+    truth: Truth,
+    patterned: Array | None,
+    spot_total: float | None,
+) -> list[Feature]:
+    """Store what imputation's scores need of the dataset alone, and say which it has."""
+    given = matrices["input"]
+    counts = matrices.get("counts", given)
+    labels = truth.labels[0] if len(truth.labels) else np.full(len(truth.names), -1)
+    guide = Guide.of(
+        matrices.get("means", counts),
+        counts=counts,
+        spot_total=spot_total,
+        labels=labels,
+        patterned=patterned,
+        marked=truth.marked,
+    )
+    guide.save(target)
+    space = Space(np.asarray(truth.coordinates, dtype=np.float64), truth.slides)
+    save_array(target / "truth/neighbours", spatial_graph(space, AUTOCORRELATION_NEIGHBOURS))
+    has: dict[Feature, Any] = {
+        "signal": patterned is None or patterned.any(),
+        "flat": len(guide.flat_genes),
+        "mark": 0 < truth.marked.mean() < 1,
+        "labels": labels.max() > 0,
+        "markers": len(guide.markers),
+    }
+    # Gaussian noise leaves no zeros but its minimum.
+    if "counts" in matrices and is_counts(given):
+        dropped = (sparse.csr_matrix(counts) != 0) > (sparse.csr_matrix(given) != 0)
+        save_array(target / "truth/dropped", dropped)
+        has["dropped"] = dropped.nnz
+    return [feature for feature, present in has.items() if present]
 
 
 def split_counts(counts: Any, seed: int) -> tuple[Any, Any]:
@@ -88,12 +147,12 @@ def split_counts(counts: Any, seed: int) -> tuple[Any, Any]:
     return kept, held_out
 
 
-def without_truth(adata: Any, order: Any) -> Any:
+def without_truth(adata: Any, order: Any, reordered: Matrix | None = None) -> Any:
     """All that a method gets: counts and their kind, coordinates, gene names, slides, image."""
     # Plain object names are what every version of anndata can read.
     spots = pd.Index([f"spot{index}" for index in range(adata.n_obs)], dtype=object)
     blind = anndata.AnnData(
-        adata.X[order].astype(np.float32, copy=False),
+        (adata.X[order] if reordered is None else reordered).astype(np.float32, copy=False),
         obs=pd.DataFrame(index=spots),
         var=pd.DataFrame(index=pd.Index(list(adata.var_names), dtype=object)),
         obsm={"spatial": adata.obsm["spatial"][order]},
@@ -111,10 +170,17 @@ def _labels(adata: Any) -> dict[str, Any]:
     }
 
 
+def _patterned(adata: Any) -> Array | None:
+    """Which genes have the pattern, where that is known."""
+    return np.asarray(adata.var["spatial"], dtype=bool) if "spatial" in adata.var else None
+
+
 def _truth(adata: Any, order: Any, input_totals: Any) -> Truth:
     labels = _labels(adata).values()
     slides = adata.obs["slide"].cat.codes if "slide" in adata.obs else np.zeros(adata.n_obs)
-    patterned = np.asarray(adata.var.get("spatial", np.zeros(adata.n_vars)), dtype=bool)
+    patterned = _patterned(adata)
+    if patterned is None or not patterned.any():
+        patterned = np.ones(adata.n_vars, bool)
     return Truth(
         names=np.asarray(adata.obs_names, dtype=str)[order],
         genes=np.asarray(adata.var_names, dtype=str),
@@ -123,7 +189,7 @@ def _truth(adata: Any, order: Any, input_totals: Any) -> Truth:
         labels=np.array([column.codes[order] for column in labels], dtype=np.int32),
         class_names=np.array([name for column in labels for name in column.categories], dtype=str),
         input_totals=input_totals,
-        scored_genes=patterned if patterned.any() else ~patterned,
+        scored_genes=patterned,
         marked=np.asarray(adata.obs.get("marked", np.zeros(adata.n_obs)), dtype=bool)[order],
     )
 

@@ -19,6 +19,13 @@ class ReadOptions(BaseModel):
     labels: Path | None = Field(
         default=None, description="A separate table of labels, joined on the barcode."
     )
+    reference: Path | None = Field(
+        default=None,
+        description="For imputation: an h5ad of annotated cells, to transfer labels from.",
+    )
+    reference_label: str | None = Field(
+        default=None, min_length=1, description="The column of the reference that holds its types."
+    )
     counts: str | None = Field(
         default=None,
         min_length=1,
@@ -57,7 +64,7 @@ class ReadOptions(BaseModel):
             return Path(value) if is_table(Path(value)) else str(value)
         return value
 
-    @field_validator("labels", "coordinates", "image")
+    @field_validator("labels", "reference", "coordinates", "image")
     @classmethod
     def _resolve(cls, value: str | Path | None, info: ValidationInfo) -> str | Path | None:
         if not isinstance(value, Path):
@@ -69,4 +76,8 @@ class ReadOptions(BaseModel):
     def _consistent(self) -> Self:
         if self.image_scale is not None and self.image is None:
             raise ValueError("image_scale needs an image")
+        if (self.reference is None) != (self.reference_label is None):
+            raise ValueError("reference and reference_label go together")
+        if self.reference and (self.label or self.labels):
+            raise ValueError("labels come from label or from reference; give one of them")
         return self

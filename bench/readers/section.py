@@ -17,6 +17,9 @@ if TYPE_CHECKING:
     from anndata import AnnData
 
     from .outputs import Origin
+    from .reference import Profiles
+
+TRANSFERRED = "transferred"
 
 
 @dataclass(frozen=True)
@@ -30,6 +33,14 @@ class Section:
     _options: ReadOptions = field(repr=False)
     _stamps: list[tuple[int, int]] = field(repr=False)
     _origin: Origin = field(repr=False)
+    _reference: Profiles | None = field(repr=False)
+
+    def labelled(self) -> AnnData:
+        """`adata`, to which this adds the reference's labels if there is one. That takes a fit."""
+        if self._reference:
+            self.adata.obs[TRANSFERRED] = self._reference.transfer(self.adata.X)
+            self.adata.uns["truths"] = [TRANSFERRED]
+        return self.adata
 
     def check_free(self, name: str) -> None:
         """Refuse a name under which `with_outputs` could not store a method's outputs."""
@@ -67,6 +78,12 @@ def read_section(path: Path | str, options: ReadOptions | None = None) -> Sectio
         from .platforms import load
 
         adata, summary, origin = clean(load(source, options), source, options)
+    reference = None
+    if options.reference and options.reference_label:
+        from .reference import Profiles
+
+        reference = Profiles.read(options.reference, options.reference_label, adata.var_names)
+        summary["remarks"].append(reference.remark)
     summary = {"path": str(path), **summary}
     notes = [
         f"counts from {summary['counts_from']}",
@@ -74,7 +91,7 @@ def read_section(path: Path | str, options: ReadOptions | None = None) -> Sectio
         *(f"dropped {what}" for what in summary["dropped"]),
         *summary["remarks"],
     ]
-    return Section(adata, summary, notes, path, options, stamps, origin)
+    return Section(adata, summary, notes, path, options, stamps, origin, reference)
 
 
 def _stamps(path: Path, options: ReadOptions) -> list[tuple[int, int]]:

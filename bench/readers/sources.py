@@ -84,7 +84,7 @@ def first_existing(folder: Path, *names: str) -> Path | None:
 
 
 def _named_files(options: ReadOptions) -> list[Path]:
-    named = (options.labels, options.coordinates, options.image)
+    named = (options.labels, options.reference, options.coordinates, options.image)
     return [file for file in named if isinstance(file, Path)]
 
 

@@ -67,6 +67,16 @@ class Board:
         return next((metric for metric in self.metrics if not metric.diagnostic), None)
 
     @property
+    def accuracy(self) -> list[Metric]:
+        """The headline metric and the others of its kind."""
+        ranking = [metric for metric in self.metrics if not metric.diagnostic]
+        return [each for each in ranking if not each.false_signal] or ranking[:1]
+
+    @property
+    def false_signal(self) -> list[Metric]:
+        return [m for m in self.metrics if m.false_signal and m is not self.headline]
+
+    @property
     def leaders(self) -> list[Entry]:
         return [entry for entry in self.entries if entry.rank == 1]
 
@@ -89,7 +99,7 @@ class Board:
     def replicates_vary(self) -> str:
         if self.dataset.simulator:
             return "the simulated slide and the method's seed"
-        if self.dataset.corruption or self.truth == "held_out":
+        if self.dataset.corruption or self.dataset.task == "imputation":
             return "the corruption or count split and the method's seed, on one section"
         return "only the method's seed, on one section"
 
@@ -139,11 +149,17 @@ def make_boards(results: Results) -> list[Board]:
 
 def _boards_of(runs: Any, scores: Any, planned: dict[str, Run]) -> Iterator[Board]:
     specs = [planned[run_id] for run_id in runs["run_id"]]
-    embedded = (run for run in specs if run.output == "embedding")
-    clusterers = list(dict.fromkeys(each.label for run in embedded for each in run.clusterers))
-    without = OWN_LABELS if specs[0].dataset.task == "clustering" else ""
-    truths, statuses = list(scores["truth"].unique()), method_statuses(runs)
-    for truth, clusterer in itertools.product(truths or [""], clusterers or [without]):
+    clustered = (run for run in specs if run.output != "labels")
+    clusterers = list(dict.fromkeys(each.label for run in clustered for each in run.clusterers))
+    is_clustering, statuses = specs[0].dataset.task == "clustering", method_statuses(runs)
+    without = OWN_LABELS if is_clustering else ""
+    through = set(scores["truth"][scores["clusterer"] != ""])
+    views = [
+        (truth, clusterer)
+        for truth in scores["truth"].unique()
+        for clusterer in (clusterers if truth in through else []) or [without]
+    ]
+    for truth, clusterer in views or [("", (is_clustering * clusterers or [without])[0])]:
         entries: dict[str, Entry] = {}
         for run, status in zip(specs, statuses, strict=True):
             label = run.method.label
@@ -155,8 +171,6 @@ def _boards_of(runs: Any, scores: Any, planned: dict[str, Run]) -> Iterator[Boar
             if pd.notna(row.n_clusters):
                 entries[row.method].clusters[row.replicate] = int(row.n_clusters)
         yield _ranked(Board(specs[0].dataset, truth, clusterer, list(entries.values())))
-        if not truths:
-            return
 
 
 def _ranked(board: Board) -> Board:

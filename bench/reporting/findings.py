@@ -1,9 +1,11 @@
 """Everything that the report and the terminal say, worked out once."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any, Self
 
+from ..results.records import DatasetRecord
 from ..results.tables import Results
 from ..scoring.groups import score_groups
 from ..scoring.metrics import of_truth
@@ -62,20 +64,28 @@ class Findings:
 
     def classes(self, board: Board) -> int | None:
         """How many classes the board's truth has."""
+        return next((data.classes.get(board.truth) for data in self._data(board)), None)
+
+    def true_matrix(self, board: Board) -> str:
+        """The matrix whose own diagnostics stand beside the methods'."""
+        return next(data.matrices[0] for data in self._data(board))
+
+    def _data(self, board: Board) -> Iterator[DatasetRecord]:
         runs = (run for entry in board.entries for run in entry.runs.values())
-        data = (record.data for run in runs if (record := self.results.folder.record(run)))
-        return next((each.classes.get(board.truth) for each in data if each), None)
+        records = (self.results.folder.record(run) for run in runs)
+        return (record.data for record in records if record and record.data)
 
     def scores_of_truth(self, board: Board) -> dict[str, Estimate]:
-        """The true labels' own scores, on the metrics that do not look at the truth."""
-        folder, found = self.results.folder, {}
+        """The truth's own scores, on the metrics that do not look at the truth."""
+        folder = self.results.folder
+        found: dict[int, dict[str, float | None]] = {}
         finished = {r: e.runs[r] for e in board.entries for r in e.runs if e.statuses[r] == "ok"}
         for replicate, run in finished.items():
             record, scores = folder.record(run), folder.scores(run)
             if record and record.data and scores:
                 for group in score_groups(run, record.data):
                     if group.truth == board.truth:
-                        found[replicate] = scores.groups[group.key].values
+                        found.setdefault(replicate, {}).update(scores.groups[group.key].values)
         estimates = {}
         for metric in board.metrics:
             values = (each.get(of_truth(metric.name)) for each in found.values())

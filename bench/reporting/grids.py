@@ -20,7 +20,7 @@ def grid_sheets(findings: Findings) -> Iterator[Sheet]:
         if len(dropouts) < 2 or len(noises) < 2 or not scored:
             continue
         methods = [standing.method for standing in overall(scored)]
-        for metric in [m for m in scored[0].metrics if not m.diagnostic][:MAIN_METRICS]:
+        for metric in scored[0].accuracy[:MAIN_METRICS]:
             scores = {
                 (*place, entry.method): cell
                 for place, board in cells.items()

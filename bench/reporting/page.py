@@ -24,7 +24,14 @@ from .findings import Findings
 from .grids import grid_sheets
 from .paragraph import methods_paragraph
 from .sheet import Sheet
-from .summary import board_sheets, differences_table, leads_sheet, overall_sheet, summary_table
+from .summary import (
+    board_sheets,
+    differences_table,
+    false_signal_sheet,
+    leads_sheet,
+    overall_sheet,
+    summary_table,
+)
 from .verdicts import notices, verdict
 
 DPI = 200
@@ -56,7 +63,12 @@ def write_page(findings: Findings) -> None:
             "Maps": _saved(itertools.chain(map_plots(findings), gene_plots(findings)), exports),
         }
         gaps = _gaps(findings, more_sweeps=next(sweeps, None) is not None)
-    overall = {task: overall_sheet(findings, task) for task in findings.tasks}
+    overall = [
+        sheet
+        for task in findings.tasks
+        for sheet in (overall_sheet(findings, task), false_signal_sheet(findings, task))
+        if sheet
+    ]
     grids = list(grid_sheets(findings))
     by_dataset: dict[str, list[Sheet]] = {}
     for board in findings.boards:
@@ -64,7 +76,7 @@ def write_page(findings: Findings) -> None:
         sheets = filter(None, [ranked, leads_sheet(findings, board), *further])
         by_dataset.setdefault(board.dataset.label, []).extend(sheets)
     detailed = [sheet for sheets in by_dataset.values() for sheet in sheets]
-    every = [*(sheet for sheet in overall.values() if sheet not in detailed), *grids, *detailed]
+    every = [*(sheet for sheet in overall if sheet not in detailed), *grids, *detailed]
     paragraph = methods_paragraph(findings)
     templates = FileSystemLoader(Path(__file__).parent)
     environment = Environment(

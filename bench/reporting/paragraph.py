@@ -5,6 +5,8 @@ from pathlib import PurePath
 from typing import Any
 
 from ..scoring.clusterers import CLUSTERERS
+from ..scoring.expression_inputs import COMPONENTS
+from ..scoring.guide import SAMPLE_SPOTS
 from ..scoring.metrics import METRICS
 from ..study.specs import DatasetSpec, MethodSpec
 from ..study.sweeps import as_text
@@ -62,7 +64,8 @@ def _methods(findings: Findings) -> str:
 
 def _scoring(findings: Findings) -> str:
     runs, sentences = findings.results.manifest.plan.runs, []
-    clusterers = {c.label: c for run in runs if run.output == "embedding" for c in run.clusterers}
+    used = {board.clusterer for board in findings.boards}
+    clusterers = {c.label: c for run in runs for c in run.clusterers if c.label in used}
     if clusterers:
         described = []
         for each in clusterers.values():
@@ -75,6 +78,16 @@ def _scoring(findings: Findings) -> str:
         sentences.append(
             "Expression was returned to the scale of counts and, unless spot totals are the "
             "signal, normalised and log-transformed like the truth."
+        )
+    if any(b.dataset.task == "imputation" and b.clusterer for b in findings.boards):
+        sentences.append(
+            f"Its embedding was up to {COMPONENTS} principal components of at most "
+            f"{SAMPLE_SPOTS:,} random labelled spots."
+        )
+    if any(dataset.path and dataset.settings.get("reference") for dataset in findings.datasets):
+        sentences.append(
+            "Where a section has a reference, labels were transferred before imputation by "
+            "Tangram's cluster mode (Biancalani et al. 2021), as implemented in TissueBench."
         )
     if any(board.truth == "held_out" for board in findings.boards):
         sentences.append("Sections without a truth were scored on molecules held out of the input.")

@@ -1,11 +1,12 @@
 """The tables of scores: ranked, overall, and paired."""
 
 from collections.abc import Sequence
+from statistics import fmean
 from typing import Any
 
 import pandas as pd
 
-from ..scoring.metrics import Metric
+from ..scoring.metrics import METRICS, Metric
 from .boards import Board, Entry, overall
 from .costs import MEASURES, Measure, Spent
 from .findings import Findings
@@ -15,6 +16,7 @@ from .wording import (
     counted,
     decimals_for,
     duration,
+    listed,
     number,
     p_text,
     score_text,
@@ -24,6 +26,8 @@ from .wording import (
 )
 
 MAIN_METRICS = 3
+MAX_SCORE_COLUMNS = 6
+BRIEF_METRICS = 2  # of accuracy, and as many of false signal
 MAX_DATASET_COLUMNS = 4
 NOTHING = "–"
 TOO_FEW = f"Too few replicates for intervals or tests: they need at least {MIN_REPLICATES}."
@@ -32,22 +36,24 @@ TOO_FEW = f"Too few replicates for intervals or tests: they need at least {MIN_R
 def board_sheets(findings: Findings, board: Board) -> list[Sheet]:
     """The ranked table, then the further scores and the diagnostics if there are any."""
     sheets = [ranked_sheet(findings, board)]
-    if further := [metric for metric in board.metrics if not metric.diagnostic][MAIN_METRICS:]:
+    if further := [m for m in board.accuracy if m not in _ranked_metrics(board, brief=False)]:
         sheets.append(
             _plain_sheet(findings, board, further, "further scores", _interval_note(board))
         )
     if diagnostics := [metric for metric in board.metrics if metric.diagnostic]:
-        note = "Useless labels can get the best of these values, so they rank nothing."
+        is_clustering = board.dataset.task == "clustering"
+        cheat = "Useless labels" if is_clustering else "Smoothing alone"
+        note = f"{cheat} can get the best of these values, so they rank nothing."
         sheets.append(_plain_sheet(findings, board, diagnostics, "diagnostics", note))
         if own := findings.scores_of_truth(board):
             texts = (score_text(m, own[m.name]) if m.name in own else NOTHING for m in diagnostics)
-            sheets[-1].rows.insert(0, [Cell("(the true labels)"), *map(Cell, texts)])
+            name = "labels" if is_clustering else findings.true_matrix(board)
+            sheets[-1].rows.insert(0, [Cell(f"(the true {name})"), *map(Cell, texts)])
     return sheets
 
 
 def ranked_sheet(findings: Findings, board: Board, *, brief: bool = False) -> Sheet:
-    metrics = [metric for metric in board.metrics if not metric.diagnostic]
-    metrics = metrics[: 2 if brief else MAIN_METRICS]
+    metrics = _ranked_metrics(board, brief=brief)
     spent = [findings.spent.get((board.dataset.label, e.method), []) for e in board.entries]
     measured = {column for each in spent for cost in each for column in cost.values}
     columns = {
@@ -63,6 +69,10 @@ def ranked_sheet(findings: Findings, board: Board, *, brief: bool = False) -> Sh
     if not brief or any(entry.failures for entry in board.entries):
         columns["Finished"] = [Cell(_finished(entry)) for entry in board.entries]
     notes = [_interval_note(board)] if metrics else []
+    if about_truth := truth_note(board):
+        notes.append(about_truth)
+    if invented := [metric.title for metric in metrics if metric.false_signal]:
+        notes.append(_false_signal_note(invented))
     if "Clusters" in columns:
         notes.append(f"The truth has {findings.classes(board)} classes.")
     if measured:
@@ -75,6 +85,42 @@ def ranked_sheet(findings: Findings, board: Board, *, brief: bool = False) -> Sh
     notes += [f"[{letter}]: {findings.setups[letter]}." for letter in letters]
     rows = [list(row) for row in zip(*columns.values(), strict=True)]
     return Sheet(board.title, list(columns), rows, words=(1,), note=" ".join(notes))
+
+
+def truth_note(board: Board) -> str:
+    """What a reader must know of an imputation truth before ranking by it."""
+    if board.dataset.task != "imputation" or board.headline is None:
+        return ""
+    if board.headline.false_signal:
+        return "No score of accuracy applies here, so methods are ranked by what they invent."
+    if board.truth == "counts" and board.dataset.simulator == "genes":
+        return "The truth is the counts before noise, as in the HERGAST paper."
+    if board.truth == "counts":
+        return "The input shares its sampling noise with these counts, which favours leaving it be."
+    return ""
+
+
+def false_signal_sheet(findings: Findings, task: str) -> Sheet | None:
+    """Over several datasets. These scores have no units, so they can be averaged."""
+    boards = [board for board in findings.tasks[task] if board.headline]
+    metrics = [
+        m for m in METRICS.values() if m.false_signal and any(m in b.metrics for b in boards)
+    ]
+    if len(boards) < 2 or not metrics:
+        return None
+    rows = []
+    for standing in overall(boards):
+        rows.append([Cell(str(standing.rank or NOTHING)), method_cell(findings, standing.method)])
+        for metric in metrics:
+            having = [board for board in boards if metric in board.metrics]
+            entries = (e for board in having for e in board.entries if e.method == standing.method)
+            means = [estimate.mean for e in entries if (estimate := e.estimate(metric))]
+            part = f" ({len(means)}/{len(having)})" * (len(means) < len(having))
+            rows[-1].append(Cell(number(fmean(means), 3) + part if means else NOTHING))
+    note = "Means over the datasets that have each score; (2/3) is over two of three. "
+    note += _false_signal_note([metric.title for metric in metrics])
+    header = ["#", "Method", *map(with_direction, metrics)]
+    return Sheet("False signal, in the order of the ranking", header, rows, words=(1,), note=note)
 
 
 def overall_sheet(findings: Findings, task: str) -> Sheet:
@@ -154,7 +200,7 @@ def score_cells(board: Board, metric: Metric) -> list[Cell]:
                 Cell(f"{score_text(metric, estimate, like)} ({estimate.count}/{len(entry.runs)})")
             )
         else:
-            bold = metric.sign * estimate.mean == best and not metric.diagnostic
+            bold = metric.sign * estimate.mean == best and metric in board.accuracy
             cells.append(Cell(score_text(metric, estimate, like), bold))
     return cells
 
@@ -204,6 +250,18 @@ def differences_table(boards: Sequence[Board]) -> Any:
         for each in board.differences
     ]
     return pd.DataFrame(rows)
+
+
+def _ranked_metrics(board: Board, *, brief: bool) -> list[Metric]:
+    if brief:
+        return board.accuracy[:BRIEF_METRICS] + board.false_signal[:BRIEF_METRICS]
+    room = min(MAIN_METRICS, MAX_SCORE_COLUMNS - len(board.false_signal))
+    return board.accuracy[:room] + board.false_signal
+
+
+def _false_signal_note(titles: Sequence[str]) -> str:
+    verb = "measures" if len(titles) == 1 else "measure"
+    return f"{listed(titles)} {verb} what a method invents; 0 is nothing."
 
 
 def _plain_sheet(

@@ -5,7 +5,7 @@ from rich.text import Text
 
 from .failures import failures_sheet
 from .findings import Findings
-from .summary import overall_sheet, ranked_sheet
+from .summary import false_signal_sheet, overall_sheet, ranked_sheet
 from .verdicts import notices, verdict
 from .wording import plain
 
@@ -28,6 +28,8 @@ def print_findings(findings: Findings) -> None:
         boards = boards if len(boards) <= MAX_TABLES else headlines
         if len(boards) > MAX_TABLES:
             overall_sheet(findings, task).print(console)
+            if invented := false_signal_sheet(findings, task):
+                invented.print(console)
         else:
             for board in boards:
                 ranked_sheet(findings, board, brief=True).print(console)

@@ -7,7 +7,7 @@ from .boards import Board, Entry, overall
 from .costs import MEASURES
 from .findings import Findings
 from .statistics import SIGNIFICANCE
-from .summary import NOTHING, TOO_FEW, cost_text
+from .summary import NOTHING, TOO_FEW, cost_text, truth_note
 from .wording import counted, listed, score_text, status_words
 
 MOST_NAMED = 3
@@ -24,8 +24,9 @@ def verdict(findings: Findings, task: str) -> dict[str, str]:
         best, sure = _best_on(boards[0]), _sure_on(boards[0])
     else:
         best, sure = _best_over(boards), _sure_over(boards, winners[0])
+    cautions = dict.fromkeys(truth_note(board) for board in boards if board.truth == "counts")
     return {
-        "Best": " ".join([best, *_other_views(findings, boards, winners)]),
+        "Best": " ".join([best, *filter(None, cautions), *_other_views(findings, boards, winners)]),
         "How sure": sure,
         "Cost": _cost(findings, boards, winners[0]),
         "Failed": failed,

@@ -35,7 +35,7 @@ def with_direction(metric: Metric) -> str:
 
 def decimals_for(metric: Metric, value: float) -> int:
     """Three on a bounded scale, and otherwise four significant digits."""
-    if math.isfinite(metric.range[1]) or not value:
+    if math.isfinite(metric.range[1]) or metric.false_signal or not value:
         return 3
     return min(max(3 - math.floor(math.log10(abs(value))), 0), 6)
 

@@ -61,5 +61,6 @@ def load_run(folder: Folder, run: Run) -> Any:
     for group in score_groups(run, record.data):
         if group.clusterer:
             clusters = load_array(folder.run(run) / group.clusters_file)
-            adata.obs[f"{group.clusterer_label} for {group.truth}"] = pd.Categorical(clusters)
+            found = pd.Categorical.from_codes(clusters, np.arange(clusters.max() + 1))
+            adata.obs[f"{group.clusterer_label} for {group.truth}"] = found
     return adata

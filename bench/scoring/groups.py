@@ -34,10 +34,7 @@ class ScoreGroup:
 
 def score_groups(run: Run, data: DatasetRecord) -> list[ScoreGroup]:
     if run.output == "expression":
-        return [
-            ScoreGroup(truth, None, "", [m for m in run.metrics if truth in METRICS[m].truths])
-            for truth in data.matrices
-        ]
+        return _expression_groups(run, data)
     if run.output == "labels":
         return [ScoreGroup(truth, None, OWN_LABELS, run.metrics) for truth in data.classes]
     return [
@@ -45,3 +42,21 @@ def score_groups(run: Run, data: DatasetRecord) -> list[ScoreGroup]:
         for truth in data.classes
         for clusterer in run.clusterers
     ]
+
+
+def _expression_groups(run: Run, data: DatasetRecord) -> list[ScoreGroup]:
+    """Agreement is taken against each matrix; all else once, with the first matrix or labels."""
+    offered = {*data.has, "clusters"}
+    metrics = [METRICS[name] for name in run.metrics if offered >= set(METRICS[name].needs)]
+    groups = []
+    for truth in data.matrices:
+        against = [m for m in metrics if truth in m.truths and "labels" not in m.needs]
+        if truth != data.matrices[0]:
+            against = [m for m in against if not (m.diagnostic or m.false_signal)]
+        groups.append(ScoreGroup(truth, None, "", [m.name for m in against]))
+    for truth in list(data.classes)[:1]:
+        clustered = [m.name for m in metrics if "clusters" in m.needs]
+        direct = [m.name for m in metrics if "labels" in m.needs and m.name not in clustered]
+        groups += [ScoreGroup(truth, each, each.label, clustered) for each in run.clusterers]
+        groups.append(ScoreGroup(truth, None, "", direct))
+    return [group for group in groups if group.metrics]

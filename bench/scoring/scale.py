@@ -2,51 +2,76 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass
-from typing import Self
+from functools import cached_property
+from pathlib import Path
 
 import numpy as np
-from scipy import sparse
 
-from ...methods.preprocess import BLOCK_ENTRIES, Array, Matrix, dense, row_blocks
+from ...methods.preprocess import Array, Matrix
+from .rows import dense_rows
+
+# Values that vary by less than this share of their size hold only float32 rounding.
+CONSTANT_TOLERANCE = 1e-6
+LARGEST = 1e30  # leaves room for single precision, and for sums of squares in double
 
 
 @dataclass(frozen=True)
-class Expression:
-    """A spots × genes matrix, read a few genes at a time so that it is never dense as a whole."""
+class Block:
+    """Some spots, in each form that a score needs. A form is made once, and only if asked for."""
 
-    matrix: Matrix
-    scale: str
+    rows: slice
+    counts: Array
     spot_total: float | None  # None: totals are signal, and values are compared as they are
-    totals: Array
 
-    @classmethod
-    def of(cls, matrix: Matrix, *, scale: str = "counts", spot_total: float | None = None) -> Self:
-        sums = [np.maximum(_linear(block, scale), 0).sum(axis=1) for block in row_blocks(matrix)]
-        totals = np.concatenate(sums)
-        if not np.isfinite(totals).all():
-            raise ValueError(f"the values are far too large to be on the declared {scale} scale")
-        return cls(matrix.tocsc() if sparse.issparse(matrix) else matrix, scale, spot_total, totals)
-
-    def counts(self) -> Iterator[Array]:
-        step = max(1, BLOCK_ENTRIES // self.matrix.shape[0])
-        for start in range(0, self.matrix.shape[1], step):
-            yield _linear(self.matrix[:, start : start + step], self.scale)
-
-    def shares(self) -> Iterator[Array]:
+    @cached_property
+    def shares(self) -> Array:
         """Each gene's share of its spot. Negative values count as zero."""
-        totals = np.where(self.totals > 0, self.totals, 1)[:, None]
-        return (np.maximum(block, 0) / totals for block in self.counts())
+        shares: Array = np.maximum(self.counts, 0)
+        totals = shares.sum(axis=1, keepdims=True)
+        shares /= np.where(totals > 0, totals, 1)
+        return shares
 
-    def comparable(self) -> Iterator[Array]:
+    @property
+    def levels(self) -> Array:
+        """Linear values, never negative, that can be compared between spots."""
+        return np.maximum(self.counts, 0) if self.spot_total is None else self.shares
+
+    @cached_property
+    def values(self) -> Array:
         """Log-normalised values, or the values themselves where spots' totals are signal."""
-        if (total := self.spot_total) is None:
-            return self.counts()
-        return (np.log1p(total * block) for block in self.shares())
+        if self.spot_total is None:
+            return self.counts
+        values = self.spot_total * self.shares
+        return np.asarray(np.log1p(values, out=values))
 
 
-def _linear(block: Matrix, scale: str) -> Array:
-    values = dense(block).astype(np.float64)
-    if scale == "log1p":
-        with np.errstate(over="ignore"):
-            return np.asarray(np.expm1(values))
-    return np.asarray(values * np.abs(values)) if scale == "sqrt" else values
+def blocks_of(
+    source: Matrix | Path, *, spot_total: float | None, scale: str = "counts"
+) -> Iterator[Block]:
+    start = 0
+    for stored in dense_rows(source):
+        yield Block(slice(start, start + len(stored)), _linear(stored, scale), spot_total)
+        start += len(stored)
+
+
+def varies(low: Array, high: Array) -> Array:
+    return np.asarray(high - low > CONSTANT_TOLERANCE * np.maximum(np.abs(low), np.abs(high)))
+
+
+def centred(values: Array) -> Array:
+    """Each column less its mean, in double precision; exactly 0 where it is constant."""
+    deviations = values - values.mean(axis=0, dtype=np.float64)
+    deviations *= varies(values.min(axis=0), values.max(axis=0))
+    return np.asarray(deviations)
+
+
+def _linear(stored: Array, scale: str) -> Array:
+    values = stored.astype(np.float64, order="C")
+    with np.errstate(over="ignore"):
+        if scale == "log1p":
+            np.expm1(values, out=values)
+        elif scale == "sqrt":
+            values *= np.abs(values)
+    if max(values.max(), -values.min()) > LARGEST:
+        raise ValueError(f"the values are far too large to be on the declared {scale} scale")
+    return values

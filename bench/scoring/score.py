@@ -1,24 +1,27 @@
 """The step that scores one run, in a process apart from the method's. It does what is missing."""
 
+from collections.abc import Callable
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
 from ...methods.graphs import Space
+from ...methods.preprocess import Array
 from ...methods.progress import stage
 from ..arrays import has_array, load_array, save_array
-from ..results.folder import Folder
+from ..results.folder import Folder, read_record, write_record
 from ..results.records import DatasetRecord, Scored, Scores
 from ..results.stored import Truth
 from ..study.specs import Run
 from ..worker.channel import Channel
 from ..worker.reporter import Reporter
 from .clusterers import CLUSTERERS
+from .expression_inputs import ExpressionInputs
 from .groups import ScoreGroup, score_groups
 from .label_inputs import REFERENCE_PATCH_SIZE, LabelInputs
-from .metrics import METRICS, of_truth
-from .scale import Expression
+from .metrics import METRICS, Metric, of_truth
 
 
 def score(request: dict[str, Any], channel: Channel) -> dict[str, Any]:
@@ -26,45 +29,97 @@ def score(request: dict[str, Any], channel: Channel) -> dict[str, Any]:
     folder, run = Folder(Path(request["folder"])), Run.model_validate(request["run"])
     data = DatasetRecord.model_validate(request["data"])
     scores = Scores.model_validate(request["scores"])
-    truth, prediction = Truth.load(folder.dataset(run)), load_array(folder.run(run) / "prediction")
-
     with Reporter(channel).measuring():
-        for group in score_groups(run, data):
-            if group.is_complete(scores):
-                continue
-            is_new = group.key not in scores.groups
-            scored = scores.groups.setdefault(group.key, Scored())
-            owed = [METRICS[name] for name in group.metrics if name not in scored.values]
-            if run.output == "expression":
-                arguments = _expression_arguments(folder, run, data, group, truth, prediction)
-                scored.values |= {metric.name: metric.function(**arguments) for metric in owed}
-                continue
+        Scoring(folder, run, data, scores).complete()
+    return scores.model_dump()
+
+
+@dataclass(frozen=True)
+class Scoring:
+    folder: Folder
+    run: Run
+    data: DatasetRecord
+    scores: Scores
+
+    def complete(self) -> None:
+        groups = [g for g in score_groups(self.run, self.data) if not g.is_complete(self.scores)]
+        if groups and self.run.output == "expression":
+            self._score_expression(groups)
+        elif groups:
+            self._score_labels(groups)
+
+    def _owed(self, group: ScoreGroup) -> tuple[Scored, list[Metric]]:
+        scored = self.scores.groups.setdefault(group.key, Scored())
+        return scored, [METRICS[name] for name in group.metrics if name not in scored.values]
+
+    def _score_labels(self, groups: list[ScoreGroup]) -> None:
+        truth = Truth.load(self.folder.dataset(self.run))
+        prediction = load_array(self.folder.run(self.run) / "prediction")
+        space = Space(np.asarray(truth.coordinates, dtype=np.float64), truth.slides)
+        for group in groups:
+            scored, owed = self._owed(group)
             labels = prediction
             if group.clusterer:
-                file = folder.run(run) / group.clusters_file
-                if is_new or not has_array(file):
-                    scored.resolution = _cluster(run, data, group, np.array(prediction), file)
-                labels = load_array(file)
+                labels = self._clusters(group, lambda: np.array(prediction), slice(None))
             scored.n_clusters = len(np.unique(labels))
-            true_labels = truth.labels[list(data.classes).index(group.truth)]
-            space = Space(np.asarray(truth.coordinates, dtype=np.float64), truth.slides)
-            inputs = LabelInputs(true_labels, space, _patch_size(folder, run))
+            true_labels = truth.labels[list(self.data.classes).index(group.truth)]
+            inputs = LabelInputs(true_labels, space, _patch_size(self.folder, self.run))
             for metric in owed:
                 scored.values[metric.name] = inputs.score(metric, labels)
                 if metric.ignores_truth:
                     scored.values[of_truth(metric.name)] = inputs.score(metric, true_labels)
-    return scores.model_dump()
 
+    def _score_expression(self, groups: list[ScoreGroup]) -> None:
+        own = self._scores_of_true_matrix([METRICS[name] for g in groups for name in g.metrics])
+        inputs = ExpressionInputs(
+            self.folder.dataset(self.run),
+            self.data,
+            self.folder.run(self.run) / "prediction",
+            self.run.method.scale or "counts",
+            [group.truth for group in groups if group.truth in self.data.matrices],
+        )
+        for group in groups:
+            scored, owed = self._owed(group)
+            clusters = None
+            if group.clusterer:
+                clusters = self._clusters(group, lambda: inputs.components, inputs.labelled_sample)
+                scored.n_clusters = len(np.unique(clusters))
+            for metric in owed:
+                scored.values[metric.name] = inputs.score(metric, group.truth, clusters=clusters)
+                if metric.name in own:
+                    scored.values[of_truth(metric.name)] = own[metric.name]
 
-def _cluster(
-    run: Run, data: DatasetRecord, group: ScoreGroup, embedding: Any, file: Path
-) -> float | None:
-    assert group.clusterer is not None
-    clusterer = CLUSTERERS[group.clusterer.name].model_validate(group.clusterer.settings)
-    with stage(group.key):
-        found = clusterer.cluster(embedding, n_clusters=data.classes[group.truth], seed=run.seed)
-    save_array(file, found.labels.astype(np.int32))
-    return found.resolution
+    def _scores_of_true_matrix(self, metrics: list[Metric]) -> dict[str, float | None]:
+        """The first run to need them leaves them with the dataset, under the scoring code's name.
+
+        Were they made with the dataset, mending a metric would run every method again.
+        """
+        dataset, matrix = self.folder.dataset(self.run), self.data.matrices[0]
+        if matrix == "held_out":
+            return {}
+        file = dataset / f"truth/scores-{self.scores.code}.json"
+        own = read_record(file, Scored) or Scored()
+        if owed := [m for m in metrics if m.ignores_truth and m.name not in own.values]:
+            inputs = ExpressionInputs(dataset, self.data, dataset / "truth" / matrix, "counts", [])
+            own.values |= {metric.name: inputs.score(metric) for metric in owed}
+            write_record(file, own)
+        return own.values
+
+    def _clusters(self, group: ScoreGroup, embed: Callable[[], Array], rows: Any) -> Array:
+        """The clusters of `rows`, which are all that `embed` gives. The others are stored as -1."""
+        assert group.clusterer is not None
+        file, scored = self.folder.run(self.run) / group.clusters_file, self._owed(group)[0]
+        if not (scored.values and has_array(file)):
+            clusterer = CLUSTERERS[group.clusterer.name].model_validate(group.clusterer.settings)
+            embedding, labels = embed(), np.full(self.data.n_spots, -1, np.int32)
+            n_clusters, labels[rows] = self.data.classes[group.truth], 0
+            # Of constant expression, a clusterer would only cut up the order of the rows.
+            if self.run.output == "embedding" or embedding.any():
+                with stage(group.key):
+                    found = clusterer.cluster(embedding, n_clusters=n_clusters, seed=self.run.seed)
+                labels[rows], scored.resolution = found.labels, found.resolution
+            save_array(file, labels)
+        return np.asarray(load_array(file)[rows])
 
 
 def _patch_size(folder: Folder, run: Run) -> int:
@@ -72,16 +127,3 @@ def _patch_size(folder: Folder, run: Run) -> int:
     noted = record.notes.get("patch_size") if record else None
     # A user's method can note anything under that name.
     return noted if type(noted) is int and noted > 0 else REFERENCE_PATCH_SIZE
-
-
-def _expression_arguments(
-    folder: Folder, run: Run, data: DatasetRecord, group: ScoreGroup, truth: Truth, prediction: Any
-) -> dict[str, Any]:
-    true_matrix = load_array(folder.dataset(run) / "truth" / group.truth)
-    scale = run.method.scale or "counts"
-    return {
-        "truth": Expression.of(true_matrix, spot_total=data.spot_total),
-        "predicted": Expression.of(prediction, scale=scale, spot_total=data.spot_total),
-        "genes": truth.scored_genes,
-        "input_totals": truth.input_totals,
-    }

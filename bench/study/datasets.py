@@ -15,7 +15,8 @@ from .specs import DatasetSpec, Task
 from .sweeps import Variant, expand, take_text
 
 ENTRY_KEYS = ["simulator", "path", "task", "name", "sweep"]
-PREPARING_CODE = ("bench/execution/prepare.py", "simulators/**/*.py")
+PREPARING_CODE = ("bench/execution/prepare.py", "bench/scoring/guide.py", "simulators/**/*.py")
+MATRIX_TRUTHS = ("means", "counts", "held_out")
 MIN_SPOTS = 10
 MAX_CLASSES = 500
 
@@ -64,6 +65,11 @@ def _resolve(typed: dict[str, Any], swept: dict[str, Any], base: Path) -> Varian
         path = (base / Path(str(file)).expanduser()).absolute()
         task, name = task or "clustering", name or path.name.removesuffix(".gz")
         name = name if "name" in typed or path.is_dir() else Path(name).stem
+        if settings.reference and task != "imputation":
+            raise InputError(
+                "reference is for imputation: labels inferred from expression are no truth for "
+                "clustering it"
+            )
         files, code = source_files(path, settings), code_digest("bench/readers/**/*.py")
     stamps = {str(file): file_stamp(file) for file in files}
     content = settings.model_dump()
@@ -93,14 +99,19 @@ def check_section(dataset: DatasetSpec) -> Section:
     require_something_to_run_on(section)
     if dataset.task == "clustering":
         _require_labels(section)
+    elif taken := set(section.adata.uns["truths"]) & set(MATRIX_TRUTHS):
+        raise InputError(f"{taken.pop()!r} names one of imputation's own truths; rename the column")
     return section
 
 
 def expression_truths(dataset: DatasetSpec, stored_layers: Collection[str]) -> list[str]:
-    """The kinds of truth that an imputation dataset will have, given the layers of its file."""
+    """The kinds of truth that an imputation dataset will have, given the layers of its file.
+
+    The means lead: the input shares its sampling noise with the counts, and is credited for it.
+    """
     has = {
-        "counts": "truth" in stored_layers or dataset.corruption or dataset.simulator == "genes",
         "means": "means" in stored_layers or dataset.settings.get("means"),
+        "counts": "truth" in stored_layers or dataset.corruption or dataset.simulator == "genes",
     }
     return [kind for kind, present in has.items() if present] or ["held_out"]
 

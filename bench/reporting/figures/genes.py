@@ -1,7 +1,6 @@
 """One gene in the truth, the input and each method's output."""
 
 from collections.abc import Iterator
-from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -16,10 +15,9 @@ from scipy import sparse
 from ....methods.graphs import Space
 from ....methods.patches import divide
 from ....methods.preprocess import Array, Matrix
-from ...arrays import has_array, load_array
+from ...arrays import has_array
 from ...results.stored import Truth
-from ...scoring.expression_metrics import CONSTANT_TOLERANCE
-from ...scoring.scale import Expression
+from ...scoring.scale import blocks_of, varies
 from ..findings import Findings
 from .canvas import Plot, label_rows, left_out, legend_below, panels, rows_height, spread, wrapped
 from .raster import Raster
@@ -48,7 +46,7 @@ def gene_plots(findings: Findings) -> Iterator[Plot]:
     shown = spread(slides, MAX_DATASETS)
     for slide in shown:
         stored, raster = slide.load()
-        truth = load_array(slide.dataset / "truth" / slide.board.truth)
+        truth = slide.dataset / "truth" / slide.board.truth
         given = _read_input(slide.dataset / "input/data.h5ad")
         genes = _chosen_genes(slide, given if slide.board.truth == "held_out" else truth, stored)
         columns: Columns = {
@@ -58,7 +56,7 @@ def gene_plots(findings: Findings) -> Iterator[Plot]:
         for entry in slide.entries:
             output, scale = slide.output(entry), findings.methods[entry.method].scale or "counts"
             if isinstance(output, Path):
-                columns[entry.method] = _comparable(slide, load_array(output), scale, genes)
+                columns[entry.method] = _comparable(slide, output, scale, genes)
             else:
                 columns[entry.method] = output
         omitted = left_out(len(shown), len(every), "datasets")
@@ -79,31 +77,30 @@ def _read_input(file: Path) -> Matrix:
         return kind((x["data"][()], x["indices"][()], x["indptr"][()]), tuple(x.attrs["shape"]))
 
 
-def _chosen_genes(slide: Slide, matrix: Matrix, stored: Truth) -> list[int]:
+def _chosen_genes(slide: Slide, matrix: Matrix | Path, stored: Truth) -> list[int]:
     """The gene that varies most between tiles of the slide, and the first without the pattern.
 
     No method has a say in the choice.
     """
     tiles = divide(Space(stored.coordinates, stored.slides), max(1, len(stored.slides) // TILES))
-    spreads = [
-        np.var([block[rows].mean(axis=0) for rows in tiles], axis=0)
-        for block in Expression.of(matrix, spot_total=slide.data.spot_total).comparable()
-    ]
-    boldest = np.where(stored.scored_genes, np.concatenate(spreads), -1).argmax()
+    tile_of_spot = np.empty(len(stored.slides), int)
+    for number, rows in enumerate(tiles):
+        tile_of_spot[rows] = number
+    sums = np.zeros((len(tiles), len(stored.genes)))
+    for block in blocks_of(matrix, spot_total=slide.data.spot_total):
+        sums += (tile_of_spot[block.rows] == np.arange(len(tiles))[:, None]) @ block.values
+    spreads = (sums / np.bincount(tile_of_spot)[:, None]).var(axis=0)
+    boldest = np.where(stored.scored_genes, spreads, -1).argmax()
     return [int(gene) for gene in (boldest, *np.flatnonzero(~stored.scored_genes)[:1])]
 
 
-def _comparable(slide: Slide, matrix: Matrix, scale: str, genes: list[int]) -> Array:
-    if slide.data.spot_total is None:
-        expression = Expression.of(matrix[:, genes], scale=scale)
-    else:
-        whole = Expression.of(matrix, scale=scale, spot_total=slide.data.spot_total)
-        expression = replace(whole, matrix=whole.matrix[:, genes])
-    return np.hstack(list(expression.comparable()))
+def _comparable(slide: Slide, matrix: Matrix | Path, scale: str, genes: list[int]) -> Array:
+    blocks = blocks_of(matrix, scale=scale, spot_total=slide.data.spot_total)
+    return np.vstack([block.values[:, genes] for block in blocks])
 
 
 def _is_constant(values: Array) -> bool:
-    return bool(np.ptp(values) <= CONSTANT_TOLERANCE * np.abs(values).max())
+    return not varies(values.min(), values.max())
 
 
 def _gene_title(stored: Truth, gene: int) -> str:
@@ -138,9 +135,8 @@ def _maps(slide: Slide, stored: Truth, raster: Raster, one: Columns, gene: int, 
     )
     key.set_ticks([0, 1], labels=["1st percentile", "99th"])
     scale = "as given" if slide.data.spot_total is None else "log-normalised"
-    which = (
-        "The most spatially variable gene" if stored.scored_genes[gene] else "A negative control"
-    )
+    has_signal = stored.scored_genes[gene] and "signal" in slide.data.has
+    which = "The most spatially variable gene" if has_signal else "A negative control"
     caption = (
         f"{which}, in replicate {slide.replicate}, {scale}. Each map "
         "runs from purple to yellow over the range beneath it, its own 1st to 99th percentile, "

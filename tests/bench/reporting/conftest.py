@@ -63,6 +63,7 @@ def described_data(folder, run):
         classes={"cell_type": 10, "domain": 9} if clustering else {},
         matrices=[] if clustering else ["counts"],
         spot_total=100.0,
+        has=[] if clustering else ["signal"],
     )
 
 

@@ -1,0 +1,35 @@
+"""The cost of scoring imputation, which is taken in a fresh process as in a study."""
+
+import json
+import subprocess
+import sys
+
+import pytest
+
+from tissuebench import bench
+from tissuebench.bench.execution.prepare import prepare
+from tissuebench.bench.results.folder import Folder
+
+SCORE = """
+import json, sys, time
+from pathlib import Path
+from tissuebench.bench.scoring.score import DatasetRecord, Folder, Run, Scores, Scoring
+folder, run, data = json.loads(sys.argv[1])
+Scoring(Folder(Path(folder)), Run(**run), DatasetRecord(**data), Scores(code="")).complete()
+peak = next(line for line in open("/proc/self/status") if "VmHWM" in line).split()[1]
+print(f"{time.process_time():.1f} s of CPU, {int(peak) / 1024:.0f} MiB")
+"""
+
+
+@pytest.mark.linux
+@pytest.mark.parametrize(("spots", "genes"), [(2_500, 500), (80_000, 2_000), (640_000, 2_000)])
+def test_scoring_a_dense_prediction(benchmark, tmp_path, spots, genes):
+    dataset = {"simulator": "tissue", "task": "imputation", "dropout": 0.5, "means": True}
+    study = {"datasets": [dataset | {"spots": spots, "genes": genes}], "methods": ["identity"]}
+    run, folder = bench.plan_study(study).runs[0], Folder(tmp_path)
+    target = folder.dataset(run)
+    data = prepare({"dataset": run.dataset.model_dump(), "seed": 0, "target": str(target)}, None)
+    folder.run(run).mkdir(parents=True)
+    (folder.run(run) / "prediction.npy").hardlink_to(target / "truth/means.npy")
+    command = [sys.executable, "-c", SCORE, json.dumps([str(tmp_path), run.model_dump(), data])]
+    benchmark.pedantic(subprocess.run, (command,), {"check": True}, rounds=1)
