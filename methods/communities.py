@@ -1,6 +1,7 @@
 """Leiden clustering of an embedding, on the graph that `scanpy.pp.neighbors` would build."""
 
 import random
+from collections.abc import Callable
 
 import igraph
 import numpy as np
@@ -12,6 +13,8 @@ from .preprocess import Array, Matrix
 RESOLUTION_RANGE = (1e-5, 100.0)
 FIRST_RESOLUTION = 0.3
 MAX_TRIALS = 20
+MAX_COLD_SPOTS = 25_000
+GROUP_RESOLUTION_PER_CLUSTER = 0.3
 
 
 def connectivities(embedding: Array, neighbors: int) -> Matrix:
@@ -46,19 +49,61 @@ def neighbour_graph(embedding: Array, neighbors: int) -> igraph.Graph:
     return graph
 
 
-def partition(graph: igraph.Graph, resolution: float, seed: int) -> Array:
+def partition(
+    graph: igraph.Graph, resolution: float, seed: int, start: Array | None = None
+) -> Array:
     igraph.set_random_number_generator(random.Random(seed))
-    found = graph.community_leiden("modularity", "weight", resolution=resolution, n_iterations=2)
+    found = graph.community_leiden(
+        "modularity",
+        "weight",
+        resolution=resolution,
+        initial_membership=None if start is None else start.tolist(),
+        n_iterations=2,
+    )
     return np.array(found.membership, dtype=np.int32)
 
 
 def search(graph: igraph.Graph, n_clusters: int, seed: int) -> tuple[Array, float]:
-    """Bisect the resolution. If no trial gives `n_clusters`, the first of the closest wins."""
+    """Labels with `n_clusters` clusters, or as near as were found, and their resolution."""
+    n_clusters = max(n_clusters, len(graph.connected_components()))
+    if graph.vcount() > MAX_COLD_SPOTS:
+        labels, resolution = _search_among_groups(graph, n_clusters, seed)
+        if labels.max() + 1 == n_clusters:
+            return labels, resolution
+    return _bisect(lambda resolution: partition(graph, resolution, seed), n_clusters)
+
+
+def _search_among_groups(graph: igraph.Graph, n_clusters: int, seed: int) -> tuple[Array, float]:
+    """Search on a graph of small groups of spots, then let Leiden move single spots from there."""
+    group = partition(graph, GROUP_RESOLUTION_PER_CLUSTER * max(n_clusters, 10), seed)
+    strengths = np.bincount(group, graph.strength(weights="weight"))
+    groups = graph.copy()
+    groups.contract_vertices(group.tolist())
+    groups.simplify(combine_edges="sum")
+
+    def merged(resolution: float) -> Array:
+        igraph.set_random_number_generator(random.Random(seed))
+        # With these node weights, the constant Potts model is the whole graph's modularity.
+        found = groups.community_leiden(
+            "CPM",
+            "weight",
+            resolution=resolution / strengths.sum(),
+            node_weights=strengths.tolist(),
+            n_iterations=2,
+        )
+        return np.array(found.membership)
+
+    start, resolution = _bisect(merged, n_clusters)
+    return partition(graph, resolution, seed, start[group]), resolution
+
+
+def _bisect(trial: Callable[[float], Array], n_clusters: int) -> tuple[Array, float]:
+    """If no trial gives `n_clusters`, the first of the closest wins."""
     low, high = RESOLUTION_RANGE
     resolution = FIRST_RESOLUTION
     best: tuple[int, Array, float] | None = None
     for _ in range(MAX_TRIALS):
-        labels = partition(graph, resolution, seed)
+        labels = trial(resolution)
         surplus = int(labels.max()) + 1 - n_clusters
         if best is None or abs(surplus) < best[0]:
             best = abs(surplus), labels, resolution

@@ -23,11 +23,16 @@ def inner(function: Function) -> Function:
     return compiled
 
 
-def parallel(*arguments: Any) -> Callable[[Function], Function]:
+def serial(*arguments: Any, **options: bool) -> Callable[[Function], Function]:
+    """A kernel that fills arrays of these types, and lets other threads run meanwhile."""
     compile: Callable[[Function], Function] = numba.njit(
-        numba.void(*arguments), parallel=True, **_OPTIONS
+        numba.void(*arguments), nogil=True, **options, **_OPTIONS
     )
     return compile
+
+
+def parallel(*arguments: Any) -> Callable[[Function], Function]:
+    return serial(*arguments, parallel=True)
 
 
 @inner

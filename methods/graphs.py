@@ -12,6 +12,7 @@ from .contract import BadSetting
 from .preprocess import Array, Matrix
 
 MAX_MEAN_DEGREE = 500
+MAX_EXACT_POINTS = 25_000  # more than the largest patch of the default size
 
 
 @dataclass(frozen=True)
@@ -88,12 +89,19 @@ def degree_normalized(graph: Matrix) -> Matrix:
 
 
 def nearest(points: Array, k: int) -> tuple[Array, Array]:
-    """Exact distances and indices of each point's `k` nearest others, or as many as exist."""
+    """Distances and indices of each point's `k` nearest others, or as many as exist.
+
+    Exact in space, and for up to `MAX_EXACT_POINTS` in more dimensions.
+    """
     k = min(k, len(points) - 1)
     if k == 0:
         return np.empty((len(points), 0)), np.empty((len(points), 0), dtype=np.intp)
     if points.shape[1] <= 3:
         distances, indices = KDTree(points).query(points, k + 1)
+    elif len(points) > MAX_EXACT_POINTS:
+        from .approximate import nearest_with_self
+
+        distances, indices = nearest_with_self(points, k + 1)
     else:
         from sklearn.neighbors import NearestNeighbors
 

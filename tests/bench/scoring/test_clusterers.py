@@ -1,3 +1,5 @@
+from unittest.mock import Mock
+
 import anndata
 import numpy as np
 import pytest
@@ -6,14 +8,14 @@ from sklearn.datasets import make_blobs
 from sklearn.metrics import adjusted_rand_score
 
 from tissuebench.bench.scoring.clusterers import CLUSTERERS, Leiden
-from tissuebench.methods.communities import connectivities
+from tissuebench.methods import communities
 
 
 @pytest.mark.filterwarnings("ignore::ImportWarning")
 def test_the_graph_equals_scanpy():
     adata = anndata.AnnData(np.random.default_rng(0).normal(size=(200, 8)).astype(np.float32))
     scanpy.pp.neighbors(adata, n_neighbors=15, use_rep="X")
-    assert abs(connectivities(adata.X, 15) - adata.obsp["connectivities"]).max() < 1e-4
+    assert abs(communities.connectivities(adata.X, 15) - adata.obsp["connectivities"]).max() < 1e-4
 
 
 @pytest.mark.parametrize("scale", [1e-6, 1, 1e6])
@@ -48,3 +50,16 @@ def test_the_search_gives_up_on_islands_and_survives_a_constant_embedding():
     points, _ = make_blobs(300, 5, centers=6, cluster_std=0.01, random_state=0)
     assert len(set(Leiden().cluster(points, n_clusters=2, seed=0).labels)) == 6
     assert len(Leiden().cluster(np.ones((50, 4)), n_clusters=2, seed=0).labels) == 50
+
+
+def test_a_large_graph_is_searched_in_two_passes_and_clustered_as_well(monkeypatch):
+    points, _ = make_blobs(2000, 5, centers=12, cluster_std=2.5, random_state=0)
+    graph = communities.neighbour_graph(points, 15)
+    monkeypatch.setattr(communities, "MAX_COLD_SPOTS", 1000)
+    monkeypatch.setattr(communities, "partition", passes := Mock(wraps=communities.partition))
+    labels, resolution = communities.search(graph, 9, seed=0)
+    assert (len(set(labels)), passes.call_count) == (9, 2)
+
+    cold = communities.partition(graph, resolution, seed=0)
+    ours, theirs = (graph.modularity(each, "weight", resolution) for each in (labels, cold))
+    assert ours > theirs - 1e-3

@@ -1,0 +1,54 @@
+from unittest.mock import Mock
+
+import numpy as np
+import pytest
+from scipy.spatial.distance import cdist
+
+from tissuebench.methods import approximate, graphs, progress
+
+
+def cloud(kind, rng):
+    noise = rng.normal(size=(2500, 20))
+    centres = rng.normal(size=(10, 20))[np.arange(2500) % 10]
+    return {
+        "clusters": noise + 3 * centres,
+        "no structure": noise,
+        "tight and far apart": 1e-2 * noise + 100 * centres,
+        "heavy tails": rng.standard_t(2, size=noise.shape),
+        "half alike": noise * (np.arange(2500) % 2)[:, None],
+        "all alike": np.ones_like(noise),
+    }[kind].astype(np.float32)
+
+
+@pytest.mark.parametrize(
+    "kind",
+    ["clusters", "no structure", "tight and far apart", "heavy tails", "half alike", "all alike"],
+)
+def test_recall_is_high_on_any_data_and_is_recorded(monkeypatch, kind):
+    monkeypatch.setattr(graphs, "MAX_EXACT_POINTS", 1000)
+    monkeypatch.setattr(approximate, "BATCH", 700)
+    monkeypatch.setattr(approximate, "BLOCK", 300)
+    points, listener = cloud(kind, np.random.default_rng(0)), Mock()
+    with progress.listening(listener):
+        distances, indices = graphs.nearest(points, 8)
+
+    true = cdist(points, points)
+    np.fill_diagonal(true, np.inf)
+    np.testing.assert_allclose(distances, np.take_along_axis(true, indices, axis=1), rtol=1e-5)
+    assert (np.diff(np.sort(indices, axis=1), axis=1) > 0).all()
+    assert (np.diff(distances, axis=1) >= 0).all()
+    recall = (distances <= np.sort(true, axis=1)[:, [7]] * (1 + 1e-5)).mean()
+    assert recall > 0.96
+    assert listener.note.call_args.args[0]["neighbor_recall"] == pytest.approx(recall, abs=0.01)
+
+
+def test_clustered_data_are_searched_only_in_part(monkeypatch):
+    compared, kernel = [], approximate._keep_closest
+
+    def counting(products, *others):
+        compared.append(products.size)
+        kernel(products, *others)
+
+    monkeypatch.setattr(approximate, "_keep_closest", counting)
+    approximate.nearest_with_self(cloud("clusters", np.random.default_rng(0)), 9)
+    assert sum(compared) < 0.15 * 2500**2
