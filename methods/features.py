@@ -1,13 +1,15 @@
 """A model's input made from counts, and the way from its reconstruction back to counts."""
 
+import math
 from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
 from scipy import sparse
 
-from . import preprocess, selection
+from . import preprocess, residuals, selection
 from .contract import NotApplicable
+from .graphs import Space
 from .preprocess import Array, Matrix
 from .progress import note, stage
 from .recipes import Recipe, Total
@@ -23,17 +25,24 @@ class Features:
     size_factors: Array
     centre: Array | None = None
     spread: Array | None = None
+    gene_means: Array | None = None  # of the counts, if the values are residuals
 
     def restore(self, reconstruction: Array, counts: Matrix) -> Array:
         """Undo the recipe, in place. Genes that the model did not see keep their counts."""
+        if self.recipe.components:
+            raise ValueError("components cannot be restored; use `Recipe.for_reconstruction`")
         if self.spread is not None:
             reconstruction *= self.spread
         if self.centre is not None:
             reconstruction += self.centre
-        np.maximum(reconstruction, 0, out=reconstruction)
-        if self.recipe.log:
-            np.expm1(reconstruction, out=reconstruction)
-        reconstruction *= self.size_factors[:, None]
+        if self.gene_means is not None:
+            residuals.to_counts(reconstruction, self.size_factors, self.gene_means)
+        else:
+            np.maximum(reconstruction, 0, out=reconstruction)
+            if self.recipe.log:
+                reconstruction *= math.log(self.recipe.log_base)
+                np.expm1(reconstruction, out=reconstruction)
+            reconstruction *= self.size_factors[:, None]
         if len(self.genes) == counts.shape[1]:
             return reconstruction
         restored = preprocess.dense(counts.astype(np.float32))
@@ -50,12 +59,16 @@ def prepare(adata: Any, recipe: Recipe, *, seed: int) -> Features:
         counts = _columns(adata.X, genes)
         factors = _size_factors(counts, recipe.total)
         if recipe.variable_genes:
-            chosen = _variable_genes(counts, factors, recipe)
+            chosen = _variable_genes(adata, counts, factors, recipe)
             genes, counts = genes[chosen], _columns(counts, chosen)
         if not len(genes):
             raise NotApplicable("no gene varies between spots")
-        values = preprocess.normalize(counts, factors, log=recipe.log)
-        features = _reduced(Features(values, recipe, genes, factors), seed)
+        if recipe.total == "residuals":
+            means = preprocess.gene_moments(counts)[0]
+            values = residuals.pearson_residuals(counts, factors, means)
+        else:
+            means, values = None, _normalized(counts, factors, recipe)
+        features = _reduced(Features(values, recipe, genes, factors, gene_means=means), seed)
     note(genes=len(genes), features=features.values.shape[1])
     return features
 
@@ -74,7 +87,8 @@ def _passing_genes(adata: Any, recipe: Recipe) -> Array:
         passes &= (seen >= recipe.min_spots) & (total >= recipe.min_counts)
     if not passes.any():
         raise NotApplicable(
-            f"no gene passes this preprocessing's filter of {recipe.min_spots} spots"
+            "no gene passes this preprocessing's filter, which keeps those seen in "
+            f"{recipe.min_spots} spots or more"
         )
     return np.flatnonzero(passes)
 
@@ -85,12 +99,30 @@ def _size_factors(counts: Matrix, total: Total) -> Array:
     if total == "unit":
         return preprocess.size_factors(preprocess.totals_without_dominant_genes(counts), 1)
     totals = preprocess.spot_totals(counts)
+    if total == "residuals":
+        return np.asarray(totals / totals.mean())
     if total == "median":
         return preprocess.size_factors(totals)
     return preprocess.size_factors(totals, totals.mean() if total == "mean" else total)
 
 
-def _variable_genes(counts: Matrix, factors: Array, recipe: Recipe) -> Array:
+def _normalized(counts: Matrix, factors: Array, recipe: Recipe) -> Matrix:
+    values = preprocess.normalize(counts, factors, log=recipe.log)
+    if recipe.log and recipe.log_base != math.e:
+        stored = values.data if sparse.issparse(values) else values
+        stored /= math.log(recipe.log_base)
+    return values
+
+
+def _variable_genes(adata: Any, counts: Matrix, factors: Array, recipe: Recipe) -> Array:
+    if recipe.selection == "spatial":
+        chosen = selection.by_spatial_pattern(counts, Space.of(adata), recipe.variable_genes)
+        if not len(chosen):
+            raise NotApplicable("SPARK-X finds no spatial gene; variable_genes = 0 keeps them all")
+        return chosen
+    if recipe.selection == "trend":
+        logged = _normalized(counts, factors, recipe)
+        return selection.by_excess_variance(logged, recipe.variable_genes)
     if recipe.selection == "vst":
         return selection.by_standardized_variance(counts, recipe.variable_genes)
     normalized = preprocess.normalize(counts, factors, log=False)

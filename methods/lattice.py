@@ -8,6 +8,8 @@ from .preprocess import Array, Matrix
 
 # In spacings: between the first ring of neighbours and the square's diagonal, 1.41.
 REACH = 1.22
+# Along the lattice's axes the next spot is 2 away, so a stray neighbour can be sought further.
+REACH_ALONG_AXES = 1.5
 # A perfect lattice scores 1 and scattered points about 0; printed arrays are slightly off.
 MIN_ORDER = 0.7
 MAX_ONE_WAY = 0.5
@@ -36,15 +38,18 @@ def _slide_graph(coordinates: Array) -> Matrix | None:
     # Jitter shortens the distance to the closest spot, but not that to the whole first ring.
     spacing = np.median(distances[:, 0])
     spacing = np.median(distances[distances <= REACH * spacing])
-    spots, places = np.nonzero(distances <= REACH * spacing)
-    others = indices[spots, places]
-    if len(spots) < MIN_MEAN_DEGREE * len(points):
+    spots, places = np.nonzero(distances <= REACH_ALONG_AXES * spacing)
+    others, close = indices[spots, places], distances[spots, places] <= REACH * spacing
+    if close.sum() < MIN_MEAN_DEGREE * len(points):
         return None
 
     angles = np.arctan2(*(points[others] - points[spots]).T)
-    one_way, square, hexagonal = (abs(np.exp(1j * fold * angles).mean()) for fold in (2, 4, 6))
-    if one_way > MAX_ONE_WAY or max(square, hexagonal) < MIN_ORDER:
+    order = {fold: np.exp(1j * fold * angles[close]).mean() for fold in (2, 4, 6)}
+    fold = 4 if abs(order[4]) > abs(order[6]) else 6
+    if abs(order[2]) > MAX_ONE_WAY or abs(order[fold]) < MIN_ORDER:
         return None
+    along = np.cos(fold * angles - np.angle(order[fold])) > 0
+    spots, others = spots[along], others[along]
     ones = np.ones(len(spots), dtype=np.float32)
     graph = sparse.csr_matrix((ones, (spots, others)), shape=(len(points),) * 2)
     return graph.maximum(graph.T)

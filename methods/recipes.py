@@ -1,12 +1,14 @@
 """Each method's published preprocessing, as data, so that any model can be given any of them."""
 
+import math
 from dataclasses import dataclass, replace
 from typing import Literal
 
 from .contract import BadSetting
 
 # "unit" is a total of 1, leaving out the genes that take over 5% of any spot.
-Total = float | Literal["median", "mean", "unit"] | None
+# "residuals" are Pearson residuals: each count is compared with its spot's total, not divided.
+Total = float | Literal["median", "mean", "unit", "residuals"] | None
 
 
 @dataclass(frozen=True)
@@ -18,19 +20,22 @@ class Recipe:
     excluded_prefixes: tuple[str, ...] = ()
     total: Total = "median"
     log: bool = True
-    selection: Literal["dispersion", "vst"] = "vst"
+    log_base: float = math.e
+    selection: Literal["dispersion", "vst", "trend", "spatial"] = "vst"
     variable_genes: int = 0  # 0 keeps all
     scaling: Literal["none", "z-score", "capped"] = "none"
     components: int = 0  # 0 keeps the genes themselves
 
     @property
     def is_centred(self) -> bool:
-        return self.components > 0 or self.scaling == "z-score"
+        return self.components > 0 or self.scaling == "z-score" or self.total == "residuals"
 
     def for_reconstruction(self, chosen_components: int | None) -> "Recipe":
         """The same up to PCA, so that a model rebuilds genes, of which none is negative."""
         if chosen_components:
             raise BadSetting("expression cannot be rebuilt from components; leave that setting out")
+        if self.total == "residuals":
+            return replace(self, total="mean", log=True, components=0, scaling="none")
         return replace(self, components=0, scaling="none") if self.is_centred else self
 
 
@@ -56,10 +61,31 @@ RECIPES = {
         min_spots=3, excluded_prefixes=SPIKE_INS_AND_MITOCHONDRIAL, total=1e4, variable_genes=3000
     ),
     "banksy": Recipe(log=False, selection="dispersion", variable_genes=2000),
+    "bayesspace": Recipe(
+        total="mean", log_base=2, selection="trend", variable_genes=2000, components=15
+    ),
+    "spatialpca": Recipe(
+        min_spots=20,
+        total="residuals",
+        log=False,
+        selection="spatial",
+        variable_genes=3000,
+        scaling="z-score",
+    ),
 }
 
 Preprocessing = Literal[
-    "hergast", "pca", "stagate", "graphst", "sedr", "const", "spagcn", "sigra", "banksy"
+    "hergast",
+    "pca",
+    "stagate",
+    "graphst",
+    "sedr",
+    "const",
+    "spagcn",
+    "sigra",
+    "banksy",
+    "bayesspace",
+    "spatialpca",
 ]
 
 

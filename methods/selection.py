@@ -3,10 +3,14 @@
 import numpy as np
 from scipy import sparse
 
+from .curves import loess, variance_trend
+from .graphs import Space
 from .preprocess import Array, Matrix, gene_moments, row_blocks
+from .sparkx import spatial_test
 
-LOESS_SPAN = 0.3
-LOESS_POINTS = 200
+MIN_TREND_MEAN = 0.1
+MIN_TREND_GENES = 4
+FALSE_DISCOVERY_RATE = 0.05
 
 
 def by_dispersion(normalized: Matrix, n_genes: int, bins: int = 20) -> Array:
@@ -47,22 +51,31 @@ def by_standardized_variance(counts: Matrix, n_genes: int) -> Array:
     return highest(varying, (squares / expected)[varying], n_genes)
 
 
+def by_excess_variance(logged: Matrix, n_genes: int) -> Array:
+    """scran's rule: of the genes above the trend of variance on mean, those furthest above."""
+    mean, variance = gene_moments(logged)
+    varying = np.flatnonzero((variance > 0) & (mean > 0))
+    mean, variance = mean[varying], variance[varying] * logged.shape[0] / (logged.shape[0] - 1)
+    if len(varying) < MIN_TREND_GENES:
+        return highest(varying, variance, n_genes)
+    abundant = mean >= MIN_TREND_MEAN
+    if abundant.sum() < MIN_TREND_GENES:  # scran stops here; shallow data deserve an answer
+        abundant[:] = True
+    excess = variance - variance_trend(mean, variance, abundant)
+    above = excess > 1e-9 * variance  # the gene at the trend's median is on it, but for rounding
+    if not above.any():
+        return highest(varying, variance, n_genes)
+    return highest(varying[above], excess[above], n_genes)
+
+
+def by_spatial_pattern(counts: Matrix, space: Space, n_genes: int) -> Array:
+    """The genes with the smallest p by SPARK-X, of those that pass Benjamini–Yekutieli."""
+    p, statistic = spatial_test(counts, space)
+    order = np.lexsort((-statistic, p))
+    ranks = np.arange(1, len(p) + 1)
+    passing = ranks[p[order] <= FALSE_DISCOVERY_RATE * ranks / (len(p) * (1 / ranks).sum())]
+    return np.sort(order[: min(n_genes, passing.max(initial=0))])
+
+
 def highest(columns: Array, score: Array, n_genes: int) -> Array:
     return np.sort(columns[np.argsort(-score, kind="stable")[:n_genes]])
-
-
-def loess(x: Array, y: Array) -> Array:
-    """Local quadratic regression with tricube weights, fitted at some points and interpolated."""
-    evenly = np.linspace(0, 1, LOESS_POINTS)
-    points = np.union1d(np.quantile(x, evenly), x.min() + np.ptp(x) * evenly)
-    nearest = min(len(x), max(4, int(LOESS_SPAN * len(x))))
-    fitted = []
-    for point in points:
-        distance = np.abs(x - point)
-        # Rare genes share a few means, and can fill a whole neighbourhood.
-        reach = np.partition(distance, nearest - 1)[nearest - 1] + 1e-9
-        near = distance < reach
-        root_weight = (1 - (distance[near] / reach) ** 3) ** 1.5
-        design = np.vander((x[near] - point) / reach, 3) * root_weight[:, None]
-        fitted.append(np.linalg.lstsq(design, y[near] * root_weight)[0][-1])
-    return np.asarray(np.interp(x, points, fitted))
