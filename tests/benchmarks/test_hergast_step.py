@@ -1,15 +1,20 @@
-"""One training step of HERGAST, with our layer and with `RGATConv`. Run by `make benchmark`."""
+"""One training step of HERGAST, against `RGATConv` and against the network without its graph."""
+
+import time
 
 import numpy as np
 import pytest
 import torch
 
+from tissuebench import simulators
 from tissuebench.methods import dic
+from tissuebench.methods.features import prepare
 from tissuebench.methods.graphs import Space
 from tissuebench.methods.nn.graph import Graph
 from tissuebench.methods.nn.hergast import Hergast, relational_edges
+from tissuebench.methods.recipes import RECIPES
 
-SPOTS, COMPONENTS = 2500, 200
+DEVICES = ["cpu", pytest.param("cuda", marks=pytest.mark.gpu)]
 FORMS = {
     "hergast": ({"neighbors": 8, "expression_neighbors": 6}, {}),
     "hergast-released": (
@@ -19,25 +24,53 @@ FORMS = {
 }
 
 
-@pytest.mark.parametrize("layer", ["sparse", "pyg"])
-@pytest.mark.parametrize("form", FORMS)
-def test_training_step(benchmark, form, layer):
-    graph_settings, model_settings = FORMS[form]
-    rng = np.random.default_rng(0)
-    features = rng.normal(size=(SPOTS, COMPONENTS)).astype(np.float32)
-    space = Space(rng.uniform(size=(SPOTS, 2)), np.zeros(SPOTS))
-    batch = (
-        torch.from_numpy(features),
-        Graph.of(relational_edges(features, space, **graph_settings)),
-    )
-    model = Hergast(COMPONENTS, layer=layer, **model_settings)
-    optimizer = torch.optim.Adam(model.parameters())
-    before = model.eval().loss(*batch).item()
+class WithoutGraph(torch.nn.Module):
+    """The layer's dense product alone: each spot keeps the sum of its own two messages."""
 
-    benchmark.group = f"{form}: training step, {SPOTS} spots"
-    benchmark.pedantic(
-        lambda: dic.step(optimizer, model.train().loss(*batch), max_gradient_norm=5),
-        rounds=5 if layer == "pyg" else 100,
-        warmup_rounds=2,
-    )
-    assert model.eval().loss(*batch).item() < before
+    def __init__(self, attention):
+        super().__init__()
+        self.weight = attention.weight
+
+    def forward(self, features, graph):
+        messages = features @ self.weight.transpose(0, 1).flatten(1)
+        return messages.view(len(features), 2, -1).sum(dim=1)
+
+
+def patch(spots, form, device):
+    adata = simulators.tissue(spots=spots)
+    order = np.random.default_rng(0).permutation(adata.n_obs)  # as the harness gives them
+    features = prepare(adata, RECIPES["hergast"], seed=0).values[order]
+    edges = relational_edges(features, Space.of(adata)[order], **FORMS[form][0])
+    return torch.from_numpy(features).to(device), Graph.of(edges).to(device)
+
+
+def median_milliseconds(models, batch, rounds):
+    """The models take turns, so that a change in the machine's speed falls on all of them."""
+    optimizers = [torch.optim.Adam(model.parameters()) for model in models]
+    seconds = np.zeros((rounds + 2, len(models)))
+    before = [model.eval().loss(*batch).item() for model in models]
+    for turn in seconds:
+        for index, (model, optimizer) in enumerate(zip(models, optimizers, strict=True)):
+            start = time.perf_counter()
+            dic.step(optimizer, model.train().loss(*batch), max_gradient_norm=5)
+            next(model.parameters()).flatten()[0].item()  # waits for a GPU
+            turn[index] = time.perf_counter() - start
+    assert np.less([model.eval().loss(*batch).item() for model in models], before).all()
+    return np.median(seconds[2:], axis=0) * 1000
+
+
+@pytest.mark.parametrize("device", DEVICES)
+@pytest.mark.parametrize("form", FORMS)
+def test_against_rgatconv(benchmark, report, form, device):
+    models = [Hergast(200, layer=layer, **FORMS[form][1]).to(device) for layer in ["sparse", "pyg"]]
+    ours, pyg = benchmark.pedantic(median_milliseconds, (models, patch(2500, form, device), 7))
+    report(ours_ms=f"{ours:.1f}", pyg_ms=f"{pyg:.0f}", ratio=f"{pyg / ours:.0f}")
+
+
+@pytest.mark.parametrize("device", DEVICES)
+def test_against_no_graph(benchmark, report, device):
+    models = [Hergast(200).to(device) for _ in range(2)]
+    models[1].encoder = torch.nn.ModuleList(map(WithoutGraph, models[1].encoder))
+    batch = patch(10_000, "hergast", device)
+    ours, bare = benchmark.pedantic(median_milliseconds, (models, batch, 100))
+    report(ours_ms=f"{ours:.1f}", no_graph_ms=f"{bare:.1f}", ratio=f"{ours / bare:.2f}")

@@ -1,9 +1,6 @@
-"""The simulators' cost and difficulty at full size. Figures other than time print with -s."""
+"""The simulators' cost and difficulty at full size."""
 
-import json
 import random
-import subprocess
-import sys
 import zlib
 
 import h5py
@@ -19,52 +16,33 @@ from sklearn.neighbors import kneighbors_graph
 from tissuebench import simulators
 
 GIB = 2**30
-USAGE = """
-import json, re, time
-peak = int(re.search(r"VmHWM:\\s+(\\d+)", open("/proc/self/status").read())[1]) * 1024
-print(json.dumps({"peak_bytes": peak, "cpu_s": round(time.process_time(), 1)}))
-"""
 
 
-def report(benchmark, **figures):
-    benchmark.extra_info.update(figures)
-    print(f"\n{benchmark.name}: {figures}")
-
-
-def peak_of_fresh_process(benchmark, code):
-    if sys.platform != "linux":
-        pytest.skip("reads peak memory from /proc")
-    command = [sys.executable, "-c", f"from tissuebench import simulators\n{code}\n{USAGE}"]
-    usage = json.loads(benchmark.pedantic(subprocess.check_output, (command,)))
-    report(benchmark, peak_gib=round(usage["peak_bytes"] / GIB, 2), cpu_s=usage["cpu_s"])
-    return usage["peak_bytes"]
-
-
-def test_tissue_in_memory(benchmark):
-    assert peak_of_fresh_process(benchmark, "simulators.tissue(spots=640_000)") < 3 * GIB
+def test_tissue_in_memory(peak_of_fresh_process):
+    assert peak_of_fresh_process("simulators.tissue(spots=640_000)") < 3 * GIB
 
 
 @pytest.mark.parametrize("spots", [500_000, 5_000_000])
-def test_tissue_to_disk(benchmark, tmp_path, spots):
+def test_tissue_to_disk(peak_of_fresh_process, report, tmp_path, spots):
     path = tmp_path / "slide.h5ad"
     code = (
         "tissue = simulators.SIMULATORS['tissue']\n"
         f"tissue.write(tissue.settings(spots={spots}), {str(path)!r}, seed=0)"
     )
-    peak = peak_of_fresh_process(benchmark, code)
-    report(benchmark, file_gib=round(path.stat().st_size / GIB, 2))
+    peak = peak_of_fresh_process(code)
+    report(file_gib=round(path.stat().st_size / GIB, 2))
     path.unlink()
     assert peak < 4 * GIB
 
 
-def test_copula_of_the_olfactory_bulb(benchmark, real_data):
+def test_copula_of_the_olfactory_bulb(peak_of_fresh_process, real_data):
     section = real_data / "sections" / "st_mob.h5ad"
     code = f"assert simulators.copula(section={str(section)!r}).n_vars == 2000"
-    assert peak_of_fresh_process(benchmark, code) < GIB
+    assert peak_of_fresh_process(code) < GIB
 
 
-def test_copula_of_the_default_section(benchmark):
-    assert peak_of_fresh_process(benchmark, "assert simulators.copula().n_vars == 2000") < GIB
+def test_copula_of_the_default_section(peak_of_fresh_process):
+    assert peak_of_fresh_process("assert simulators.copula().n_vars == 2000") < GIB
 
 
 def write_atlas_of_the_hlcas_size(path):
@@ -93,15 +71,15 @@ def write_atlas_of_the_hlcas_size(path):
                 stored.id.write_direct_chunk((start,), packed)
 
 
-def test_fit_of_an_atlas_of_the_hlcas_size(benchmark, tmp_path):
+def test_fit_of_an_atlas_of_the_hlcas_size(peak_of_fresh_process, report, tmp_path):
     path = tmp_path / "atlas.h5ad"
     write_atlas_of_the_hlcas_size(path)
     code = (
         "from pathlib import Path\nfrom tissuebench.simulators.reference.fit import fit\n"
         f"assert fit(Path({str(path)!r})).shares.shape == (25, 5000)"
     )
-    peak = peak_of_fresh_process(benchmark, code)
-    report(benchmark, file_gib=round(path.stat().st_size / GIB, 2))
+    peak = peak_of_fresh_process(code)
+    report(file_gib=round(path.stat().st_size / GIB, 2))
     path.unlink()
     assert peak < 2 * GIB
 
@@ -130,8 +108,8 @@ def cluster_at(depth, seed):
 
 
 @pytest.mark.parametrize("seed", range(3))
-def test_depth_sets_the_difficulty(benchmark, seed):
+def test_depth_sets_the_difficulty(benchmark, report, seed):
     deep, shallow = benchmark.pedantic(lambda: [cluster_at(depth, seed) for depth in (1000, 100)])
-    report(benchmark, at_1000=deep, at_100=shallow)
+    report(at_1000=deep, at_100=shallow)
     assert deep["pca clusters"] < 20
     assert shallow["pca cell_type"] < deep["pca cell_type"]

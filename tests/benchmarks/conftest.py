@@ -1,0 +1,36 @@
+import json
+import subprocess
+import sys
+
+import pytest
+
+USAGE = """
+import json, re, time
+peak = int(re.search(r"VmHWM:\\s+(\\d+)", open("/proc/self/status").read())[1]) * 1024
+print(json.dumps({"peak_bytes": peak, "cpu_s": round(time.process_time(), 1)}))
+"""
+
+
+@pytest.fixture
+def report(benchmark):
+    """Record figures other than time. They print with -s."""
+
+    def record(**figures):
+        benchmark.extra_info.update(figures)
+        print(f"\n{benchmark.name}: {figures}")
+
+    return record
+
+
+@pytest.fixture
+def peak_of_fresh_process(benchmark, report):
+    if sys.platform != "linux":
+        pytest.skip("reads peak memory from /proc")
+
+    def peak(code):
+        command = [sys.executable, "-c", f"from tissuebench import simulators\n{code}\n{USAGE}"]
+        usage = json.loads(benchmark.pedantic(subprocess.check_output, (command,)))
+        report(peak_gib=round(usage["peak_bytes"] / 2**30, 2), cpu_s=usage["cpu_s"])
+        return usage["peak_bytes"]
+
+    return peak
