@@ -17,6 +17,7 @@ def apply(
     task: Task | None = None,
     n_clusters: int | None = None,
     device: Device = "cpu",
+    python: str | None = None,
     overwrite: bool = False,
     options: Reading = None,
 ) -> None:
@@ -38,6 +39,8 @@ def apply(
         For a method that labels spots itself.
     device
         Where a method that can use a GPU runs.
+    python
+        Another environment or interpreter to run it in.
     overwrite
         Replace an existing output file.
     """
@@ -52,6 +55,7 @@ def apply(
         device=device,
         n_clusters=n_clusters,
         settings=parse_assignments(assignments),
+        python=python,
         options=options,
         overwrite=overwrite,
     )

@@ -138,8 +138,8 @@ def _interpreter(python: str, base: Path) -> str:
 
 
 def _facts(reference: str, python: str | None, base: Path) -> dict[str, Any]:
-    if reference in shipped_methods():
-        return {**facts_of(shipped_methods()[reference]), "sources": {}}
+    if shipped := shipped_methods().get(reference):
+        return {**facts_of(shipped), "sources": {}}
     # Users' code is imported in a child: it may crash, hang, or need another environment.
     with tempfile.TemporaryDirectory() as scratch:
         log = Path(scratch, "log")

@@ -39,6 +39,8 @@ class MethodSpec(Spec):
     outputs: list[str]
     scale: str | None
     takes: list[str]
+    needs_n_clusters: bool = False
+    declared_name: str = ""  # in its decorator, or else its function's
     control: bool
     implementation: str
     summary: str

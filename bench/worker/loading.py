@@ -109,6 +109,10 @@ def facts_of(method: Method) -> dict[str, Any]:
         "summary": method.summary,
         "citation": method.citation,
         "takes": [name for name in PROVIDED if name in method.parameters],
+        "needs_n_clusters": any(
+            p.name == "n_clusters" and p.default is p.empty for p in parameters
+        ),
+        "declared_name": method.name,
         "defaults": {s.name: s.default for s in settings if s.default is not s.empty},
         "required": [s.name for s in settings if s.default is s.empty],
         "open_ended": any(each.kind is each.VAR_KEYWORD for each in parameters),

@@ -43,15 +43,16 @@ def seed_globals(seed: int) -> None:
 
 
 def run_method(request: dict[str, Any], channel: Channel) -> dict[str, Any]:
-    import anndata
-
-    from .outputs import conform
-
     reporter = Reporter(channel)
     output = request["provided"]["output"]
     try:
         method = load_requested(request)
-        import_needs(method)
+        import_needs(method)  # first, since an empty environment should get its install command
+
+        import anndata
+
+        from .outputs import conform
+
         adata = anndata.read_h5ad(Path(request["input"]) / "data.h5ad")
         spots, genes = adata.obs_names.copy(), adata.var_names.copy()
         seed_globals(request["provided"]["seed"])

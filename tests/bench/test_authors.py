@@ -1,0 +1,98 @@
+"""The adapters, without the authors' packages: absent, or with a stand-in."""
+
+import re
+import subprocess
+import sys
+import venv
+from pathlib import Path
+
+import anndata
+import numpy as np
+import pytest
+
+from tissuebench import bench
+from tissuebench.bench.worker import boot
+from tissuebench.methods import NotApplicable
+from tissuebench.methods.authors.limits import require_one_slide, require_plane
+from tissuebench.methods.registry import shipped_methods
+
+ADAPTERS = {n: each for n, each in shipped_methods().items() if each.implementation == "authors"}
+STAND_IN = """
+class MAGIC:
+    def __init__(self, *, knn, decay, t, n_pca, random_state):
+        assert (knn, decay, n_pca) == (5, 1, 100) and t < 9, "too many steps"
+        self.shift = t + random_state
+
+    def fit_transform(self, values, genes):
+        return values + self.shift
+"""
+
+
+@pytest.fixture(scope="module")
+def empty(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("empty")
+    venv.create(folder)
+    return folder
+
+
+def test_all_are_listed_and_documented(cli):
+    assert set(ADAPTERS) == {
+        f"{n}-authors" for n in ["graphst", "spagcn", "banksy", "eags", "magic"]
+    }
+    listing = cli("list", "methods")[1]
+    page = (Path(__file__).parents[2] / "docs/authors-methods.md").read_text()
+    for name, adapter in ADAPTERS.items():
+        assert name in listing
+        settings = set(adapter.parameters) - {"seed", "device", "n_clusters"}
+        assert {name, adapter.install, *settings} <= set(re.findall(r"`([^`\n]+)`", page))
+
+
+def test_they_load_with_the_standard_library_and_no_other_built_in(empty):
+    code = f"""import runpy, sys
+runpy.run_path({boot.__file__!r})["mount_tissuebench"]()
+from tissuebench.bench.worker.steps import load_method
+print(*(load_method(name, None).name for name in {list(ADAPTERS)}), *sys.modules)"""
+    words = subprocess.check_output([empty / "bin/python", "-c", code], text=True).split()
+    assert set(ADAPTERS) < set(words)
+    assert not [word for word in words if ".builtin." in word]
+
+
+def test_an_absent_package_is_unavailable_with_its_install_command(tmp_path, empty, run_small):
+    (run,) = run_small(tmp_path, [{"name": "eags-authors", "python": str(empty)}]).runs.itertuples()
+    assert (run.status, run.implementation) == ("unavailable", "authors")
+    assert run.message.endswith(ADAPTERS["eags-authors"].install)
+
+
+def test_settings_are_checked_without_the_package():
+    methods = [{"name": "graphst-authors", "neighbors": 0}]
+    with pytest.raises(bench.InputError, match="neighbors: should be greater than or equal to 1"):
+        bench.plan_study({"datasets": [{"simulator": "tissue"}], "methods": methods})
+
+
+def test_apply_runs_an_adapter_in_another_interpreter(cli, tmp_path, make_section, monkeypatch):
+    (tmp_path / "packages/magic").mkdir(parents=True)
+    (tmp_path / "packages/magic/__init__.py").write_text("from .magic import MAGIC")
+    (tmp_path / "packages/magic/magic.py").write_text(STAND_IN)
+    monkeypatch.setenv("PYTHONPATH", str(tmp_path / "packages"))  # seen only by a new process
+    section = make_section()
+    section.write_h5ad(tmp_path / "section.h5ad")
+    command = ["apply", "magic-authors", "section.h5ad", "--python", sys.executable, "--seed", 2]
+
+    assert cli(*command, "--out", "a.h5ad")[0] == 0
+    counts = section.X.toarray()
+    expected = np.sqrt(1e4 * counts / counts.sum(axis=1, keepdims=True)) + 3 + 2
+    given = anndata.read_h5ad(tmp_path / "a.h5ad").layers["magic-authors"]
+    np.testing.assert_allclose(given, expected, rtol=1e-5)
+
+    status, _, err = cli(*command, "--out", "b.h5ad", "--set", "diffusion_time=9")
+    assert (status, "too many steps" in err, (tmp_path / "b.h5ad").exists()) == (1, True, False)
+
+
+def test_data_that_the_packages_would_treat_wrongly_are_refused(make_section):
+    section = make_section()
+    section.obs["slide"] = "a"
+    require_one_slide(section), require_plane(section)
+    section.obs["slide"], section.obsm["spatial"] = section.obs["band"], np.ones((150, 3))
+    for requirement in (require_one_slide, require_plane):
+        with pytest.raises(NotApplicable):
+            requirement(section)
