@@ -31,6 +31,7 @@ def run_study(
     out: str | Path | None = None,
     *,
     device: Device = "cpu",
+    overrides: Mapping[str, Any] | None = None,
     jobs: int = 1,
     executor: Literal["local", "slurm"] = "local",
     shard: tuple[int, int] = (1, 1),
@@ -42,6 +43,7 @@ def run_study(
 
     `study` is a TOML file, the name of a shipped study, or a dict of the same shape. Unusable
     input raises `InputError` before anything runs. A method's failure is a row, not an exception.
+    `overrides` scales the study down, as in `{"spots": 5_000, "replicates": 1}`: see `plan_study`.
     """
     if MARK_VARIABLE in os.environ:
         raise InputError("a method's file must not start a study when it is imported")
@@ -49,7 +51,12 @@ def run_study(
         require_device(device)
     elif jobs != 1:
         raise InputError("--jobs is for the local executor; SLURM decides how many jobs run")
-    plan = study if isinstance(study, Plan) else plan_study(study, device=device)
+    if not isinstance(study, Plan):
+        plan = plan_study(study, device=device, overrides=overrides)
+    elif overrides:
+        raise InputError("a plan cannot be changed; give the overrides to plan_study")
+    else:
+        plan = study
     series = shard_of(plan, shard)
     runs = [run for each in series for run in each]
     folder = Folder.for_writing(out or DEFAULT_PARENT / plan.name)

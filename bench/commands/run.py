@@ -2,7 +2,7 @@
 
 import re
 from pathlib import Path
-from typing import Annotated, Literal
+from typing import Annotated, Any, Literal
 
 from cyclopts import Parameter
 
@@ -10,9 +10,10 @@ from ..errors import InputError
 from ..readers import ReadOptions
 from ..study.schema import StudySource
 from ..study.specs import Device, Plan, Run, Task
-from .options import Reading
+from .options import Reading, parse_assignments
 
 WITHOUT_STUDY = Parameter(group="In place of a study file")
+SCALING = Parameter(group="Scaling a study down")
 
 
 def run(
@@ -26,10 +27,15 @@ def run(
     shard: str = "1/1",
     retry: bool = False,
     dry_run: bool = False,
+    method: tuple[str, ...] = (),
+    replicates: int | None = None,
+    time: str | None = None,
+    memory: str | None = None,
+    spots: Annotated[tuple[int, ...], SCALING, Parameter(consume_multiple=True)] = (),
+    max_spots: Annotated[int | None, SCALING] = None,
+    assignments: Annotated[tuple[str, ...], SCALING, Parameter(name="--set")] = (),
     data: Annotated[Path | None, WITHOUT_STUDY] = None,
-    method: Annotated[tuple[str, ...], WITHOUT_STUDY] = (),
     task: Annotated[Task | None, WITHOUT_STUDY] = None,
-    replicates: Annotated[int | None, WITHOUT_STUDY] = None,
     options: Reading = None,
 ) -> int:
     """Run a study, or methods on one section. Running again does only what is missing.
@@ -52,14 +58,25 @@ def run(
         Do failed runs again.
     dry_run
         Check the study and list its runs.
+    method
+        One of the study's methods, to run without the others. With --data, a name from
+        `tissuebench list methods` or file.py:function. May be repeated.
+    replicates
+        Default: the study's, or 1.
+    time
+        Each run's time limit, such as 10min. Default: the study's.
+    memory
+        Each run's memory limit, such as 6GiB. Default: the study's.
+    spots
+        One or more sizes, in place of the simulated datasets' own.
+    max_spots
+        Leave out the simulated datasets that are larger.
+    assignments
+        A setting of the simulated datasets as KEY=VALUE, such as genes=500; may be repeated.
     data
         A section: an h5ad, a vendor's folder or another supported form.
-    method
-        A name from `tissuebench list methods`, or file.py:function; may be repeated.
     task
         Default: clustering.
-    replicates
-        Default: 1.
     """
     from ..reporting import print_summary
     from ..running import run_study, shard_of
@@ -68,12 +85,20 @@ def run(
     if not (parts := re.fullmatch(r"(\d+)/(\d+)", shard)):
         raise InputError(f"--shard takes I/N, such as 2/8, not {shard!r}")
     part = int(parts[1]), int(parts[2])
+    overrides: dict[str, Any] = {
+        "spots": spots,
+        "max_spots": max_spots,
+        "settings": parse_assignments(assignments),
+    }
+    limits = {"time": time, "memory": memory}
     if study is None:
-        plan = _plan_for_section(data, method, task, replicates, options, device)
-    elif data or method or task or replicates is not None or options:
-        raise InputError("a study names its own data, methods, task and replicates")
+        content = {"replicates": 1 if replicates is None else replicates, "limits": limits}
+        plan = _plan_for_section(data, method, task, options, content, overrides, device)
+    elif data or task or options:
+        raise InputError("a study names its own data and tasks")
     else:
-        plan = plan_study(study, device=device)
+        overrides |= {"methods": method, "replicates": replicates, **limits}
+        plan = plan_study(study, device=device, overrides=overrides)
     if dry_run:
         _print_plan(plan, [each for series in shard_of(plan, part) for each in series])
         return 0
@@ -90,8 +115,9 @@ def _plan_for_section(
     data: Path | None,
     methods: tuple[str, ...],
     task: Task | None,
-    replicates: int | None,
     options: ReadOptions | None,
+    content: dict[str, Any],
+    overrides: dict[str, Any],
     device: Device,
 ) -> Plan:
     from ..study.plan import plan_study
@@ -99,12 +125,11 @@ def _plan_for_section(
     if not (data and methods):
         raise InputError("give a study, such as quick, or else --data and at least one --method")
     reading = options.model_dump(mode="json", exclude_none=True) if options else {}
-    content = {
-        "replicates": 1 if replicates is None else replicates,
+    content = content | {
         "datasets": [{"path": str(data), "task": task or "clustering", **reading}],
         "methods": list(dict.fromkeys(methods)),
     }
-    plan = plan_study(StudySource("", content, Path.cwd()), device=device)
+    plan = plan_study(StudySource("", content, Path.cwd()), device=device, overrides=overrides)
     name = plan.runs[0].dataset.name + ("-imputation" if task == "imputation" else "")
     return plan.model_copy(update={"name": name})
 

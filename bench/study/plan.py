@@ -14,6 +14,7 @@ from ..scoring.metrics import METRICS
 from ..validation import validated, within
 from .datasets import check_section, expression_truths, resolve_datasets
 from .methods import resolve_methods
+from .overrides import Overrides
 from .schema import MAX_RUNS, LimitsTable, Study, StudySource, load_study, refuse_misplaced
 from .specs import ClustererSpec, DatasetSpec, Device, Limits, MethodSpec, Plan, Run, Task
 from .sweeps import labelled, with_settings
@@ -23,28 +24,35 @@ OUTPUTS_FOR = {"clustering": ("embedding", "labels"), "imputation": ("expression
 
 
 def plan_study(
-    study: str | Path | Mapping[str, Any] | StudySource, *, device: Device = "cpu"
+    study: str | Path | Mapping[str, Any] | StudySource,
+    *,
+    device: Device = "cpu",
+    overrides: Mapping[str, Any] | None = None,
 ) -> Plan:
-    """Resolve a study into its runs, or raise `InputError` for its first problem."""
+    """Resolve a study into its runs, or raise `InputError` for its first problem.
+
+    `overrides` may hold spots, max_spots, settings, replicates, methods, time and memory.
+    """
     if device not in get_args(Device):
         raise InputError(unknown("device", device, get_args(Device)))
-    source = load_study(study)
+    source, changes = load_study(study), validated(Overrides, dict(overrides or {}))
     with within(source.place) if source.place else nullcontext():
-        return _plan(source, device)
+        return _plan(source, device, changes)
 
 
 def output_for(method: MethodSpec, task: str) -> str | None:
     return next((output for output in OUTPUTS_FOR[task] if output in method.outputs), None)
 
 
-def _plan(source: StudySource, device: Device) -> Plan:
+def _plan(source: StudySource, device: Device, overrides: Overrides) -> Plan:
     created = time.time()
-    study = validated(Study, dict(source.content))
+    study = overrides.applied_to(validated(Study, dict(source.content)))
     refuse_misplaced([*study.limits, *study.slurm, *(key for d in study.datasets for key in d)])
     with within("limits"):
         limits = Limits(**validated(LimitsTable, study.limits).model_dump())
     clusterers = _clusterers(study.clusterers)
-    datasets = labelled([*_entries(source, "dataset", study.datasets, resolve_datasets)], "dataset")
+    variants = overrides.kept([*_entries(source, "dataset", study.datasets, resolve_datasets)])
+    datasets = labelled(variants, "dataset")
     listed = labelled([*_entries(source, "method", study.methods, resolve_methods)], "method")
     methods = [*listed, *(_controls(listed, source.base) if study.controls else [])]
 
@@ -57,6 +65,8 @@ def _plan(source: StudySource, device: Device) -> Plan:
     if len(idle) == len(listed):
         other = next(task for task in OUTPUTS_FOR if task not in tasks)
         raise InputError(f"{notes[0]}; set the task to {other}")
+    if overrides.methods:  # the controls have nothing to stand beside on the other datasets
+        datasets = [each for each in datasets if any(output_for(m, each.task) for m in listed)]
     count = study.replicates * sum(
         sum(dataset.task == task for dataset in datasets) * bool(output_for(method, task))
         for task in tasks
@@ -98,7 +108,7 @@ def _plan(source: StudySource, device: Device) -> Plan:
         seed=study.seed,
         created=created,
         slurm=study.slurm,
-        notes=list(dict.fromkeys(notes)),
+        notes=list(dict.fromkeys(filter(None, [overrides.note, *notes]))),
         runs=runs,
     )
 

@@ -1,0 +1,116 @@
+"""Changing a study for one run without editing its file, as to fit it on a laptop."""
+
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+from typing import Annotated, Any, Self
+
+from pydantic import BeforeValidator, Field, model_validator
+
+from ...methods import builtin_methods
+from ...simulators import SIMULATORS, Corruption
+from ..errors import InputError, unknown
+from ..validation import refuse_unknown, validated
+from .schema import MAX_RUNS, LimitsTable, Study, Table
+from .specs import DatasetSpec
+from .sweeps import Variant, as_text
+
+OneOrMore = BeforeValidator(lambda v: list(v) if isinstance(v, list | tuple | range) else [v])
+
+
+class Overrides(Table):
+    spots: Annotated[list[int], OneOrMore] = Field([])
+    max_spots: int | None = Field(None, ge=1)
+    settings: dict[str, Any] = Field({})  # of the simulated datasets
+    replicates: int | None = Field(None, ge=1, le=MAX_RUNS)
+    methods: Annotated[list[str], OneOrMore] = Field([])
+    time: Any = None
+    memory: Any = None
+
+    @model_validator(mode="after")
+    def _check(self) -> Self:
+        if "spots" in self.settings:
+            raise ValueError("spots has an option of its own, --spots")
+        if self.spots and self.max_spots:
+            raise ValueError("--spots replaces the sizes and --max-spots drops some; give only one")
+        validated(LimitsTable, self.limits)
+        return self
+
+    @property
+    def limits(self) -> dict[str, Any]:
+        return self.model_dump(include={"time", "memory"}, exclude_none=True)
+
+    @property
+    def note(self) -> str:
+        """What was changed, for the report."""
+        given = self.model_dump(exclude={"settings"}, exclude_defaults=True) | self.settings
+        shown = "; ".join(f"{key} = {as_text(value)}" for key, value in given.items())
+        return f"Changed from the study's file: {shown}." if shown else ""
+
+    def applied_to(self, study: Study) -> Study:
+        simulators = [_simulator_of(entry) for entry in study.datasets]
+        if (self.spots or self.max_spots or self.settings) and not any(simulators):
+            raise InputError("--spots, --max-spots and --set need a simulated dataset")
+        known = [key for entry in study.datasets for key in _settings_of(entry)]
+        refuse_unknown("setting of the simulated datasets", self.settings, known)
+        sentences = [study.description.rstrip("."), self.note]
+        changes = {
+            "description": ". ".join(filter(None, sentences)) if self.note else study.description,
+            "replicates": self.replicates or study.replicates,
+            "limits": study.limits | self.limits,
+            "datasets": [self._dataset(entry) for entry in study.datasets],
+            "methods": self._methods(study) if self.methods else study.methods,
+        }
+        return study.model_copy(update=changes)
+
+    def kept(self, variants: Sequence[Variant[DatasetSpec]]) -> list[Variant[DatasetSpec]]:
+        """Without those that are too large, or that the changes made the same as another."""
+        if self.spots or self.settings:
+            first: dict[str, Variant[DatasetSpec]] = {}
+            for variant in variants:
+                first.setdefault(variant.spec.fingerprint, variant)
+            variants = list(first.values())
+        if not self.max_spots:
+            return list(variants)
+        sizes = [variant.spec.settings.get("spots") or 0 for variant in variants]
+        if min(sizes) > self.max_spots:
+            raise InputError(
+                f"--max-spots leaves no dataset, since the smallest has {min(sizes):,} spots; "
+                "--spots gives them another size"
+            )
+        return [each for each, size in zip(variants, sizes, strict=True) if size <= self.max_spots]
+
+    def _dataset(self, entry: dict[str, Any]) -> dict[str, Any]:
+        sweep = entry.get("sweep", {})
+        if not (_simulator_of(entry) and isinstance(sweep, Mapping)):
+            return entry
+        fixed = {key: value for key, value in self.settings.items() if key in _settings_of(entry)}
+        swept = {"spots": sorted(set(self.spots))} if len(set(self.spots)) > 1 else {}
+        if self.spots and not swept:
+            fixed["spots"] = self.spots[0]
+        sweep = {key: values for key, values in sweep.items() if key not in fixed} | swept
+        return {k: v for k, v in entry.items() if k not in swept} | fixed | {"sweep": sweep}
+
+    def _methods(self, study: Study) -> list[Any]:
+        """Chosen before they are resolved, so that the others' environments need not exist."""
+        entries = [(_title_of(entry), entry) for entry in study.methods]
+        listed = {title for title, _ in entries}
+        controls = [name for name, each in builtin_methods().items() if each.control]
+        entries += [(name, name) for name in controls if study.controls and name not in listed]
+        for name in self.methods:
+            if name not in dict(entries):
+                raise InputError(unknown("method of this study", name, dict(entries)))
+        return [entry for title, entry in entries if title in self.methods]
+
+
+def _simulator_of(entry: Mapping[str, Any]) -> Any:
+    return SIMULATORS.get(str(entry.get("simulator")))
+
+
+def _settings_of(entry: Mapping[str, Any]) -> list[str]:
+    simulator = _simulator_of(entry)
+    return [*simulator.settings.model_fields, *Corruption.model_fields] if simulator else []
+
+
+def _title_of(entry: Any) -> str:
+    name = entry.get("alias") or entry.get("name") if isinstance(entry, Mapping) else entry
+    return Path(name).name if ".py:" in str(name) else str(getattr(name, "name", name))
