@@ -113,4 +113,4 @@ def _settings_of(entry: Mapping[str, Any]) -> list[str]:
 
 def _title_of(entry: Any) -> str:
     name = entry.get("alias") or entry.get("name") if isinstance(entry, Mapping) else entry
-    return Path(name).name if ".py:" in str(name) else str(getattr(name, "name", name))
+    return Path(str(name)).name if ".py:" in str(name) else str(getattr(name, "name", name))

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import errno
 import faulthandler
+import gc
 import importlib
 import importlib.machinery
 import importlib.util
@@ -57,13 +58,15 @@ def main() -> None:
         os.sched_setaffinity(0, order["cores"])
     try:
         module, function = order["step"].split(":")
-        step = getattr(importlib.import_module(f"tissuebench.bench.{module}"), function)
+        with importlib.import_module("tissuebench.bench.worker.startup").quick_imports():
+            step = getattr(importlib.import_module(f"tissuebench.bench.{module}"), function)
         result = {"status": "ok", "message": "", "value": step(order["request"], channel)}
     except BaseException as error:
         channel.send("result", status=status_of(error), message=message_of(error), value=None)
         traceback.print_exc()
     else:
         channel.send("result", **result)
+    gc.freeze()  # or exiting spends up to a second collecting what the system is about to free
 
 
 if __name__ == "__main__":

@@ -17,6 +17,7 @@ from ..errors import InputError
 from .channel import Channel
 from .loading import PACKAGE_FOLDERS, facts_of, import_needs, load_method, user_sources
 from .reporter import Reporter
+from .startup import quick_imports
 
 
 def load_requested(request: dict[str, Any]) -> Any:
@@ -46,12 +47,13 @@ def run_method(request: dict[str, Any], channel: Channel) -> dict[str, Any]:
     reporter = Reporter(channel)
     output = request["provided"]["output"]
     try:
-        method = load_requested(request)
-        import_needs(method)  # first, since an empty environment should get its install command
+        with quick_imports():
+            method = load_requested(request)
+            import_needs(method)  # first, so that an empty environment gets the install command
 
-        import anndata
+            import anndata
 
-        from .outputs import conform
+            from .outputs import conform
 
         adata = anndata.read_h5ad(Path(request["input"]) / "data.h5ad")
         spots, genes = adata.obs_names.copy(), adata.var_names.copy()
