@@ -260,8 +260,7 @@ def _ranked_metrics(board: Board, *, brief: bool) -> list[Metric]:
 
 
 def _false_signal_note(titles: Sequence[str]) -> str:
-    verb = "measures" if len(titles) == 1 else "measure"
-    return f"{listed(titles)} {verb} what a method invents; 0 is nothing."
+    return f"{listed(titles)}: signal that the truth lacks. The noisy input has some by chance."
 
 
 def _plain_sheet(

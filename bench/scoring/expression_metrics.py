@@ -31,10 +31,15 @@ def dropped_rmse(*, dropped: Moments | None, calibration: tuple[float, float]) -
 
 
 def l2(*, by_gene: Moments) -> float:
-    """The Frobenius norm of the difference, after scaling each gene of both to run from 0 to 1."""
+    """The Frobenius norm of the difference, after scaling each gene of both to run from 0 to 1.
+
+    A gene that is constant in the truth has no such scale, and is left out: otherwise the faintest
+    noise in it would be stretched to the full range, and outweigh the genes that have signal.
+    """
 
     def min_max(spread: Spread) -> Array:
-        return np.asarray(1 / np.where(spread.varies, spread.high - spread.low, np.inf))
+        scaled = spread.varies & by_gene.truth.varies
+        return np.asarray(1 / np.where(scaled, spread.high - spread.low, np.inf))
 
     true_factor, factor = min_max(by_gene.truth), min_max(by_gene.predicted)
     offset = true_factor * by_gene.truth.low - factor * by_gene.predicted.low

@@ -51,7 +51,7 @@ def test_agreement_equals_a_dense_statement(tissue, smoothed, monkeypatch, entri
             "spot_pearson": stats.pearsonr(truth, predicted, axis=1).statistic.mean(),
             "rmse": np.sqrt(np.square(truth - predicted).mean()),
             "dropped_rmse": np.sqrt(np.square(truth - predicted)[dropped].mean()),
-            "l2": np.linalg.norm(minmax_scale(truth) - minmax_scale(predicted)),
+            "l2": np.linalg.norm((minmax_scale(truth) - minmax_scale(predicted))[:, varied]),
         }
         assert {name: scores[kind, name] for name in expected} == pytest.approx(expected)
 
@@ -120,6 +120,10 @@ def test_a_gene_that_is_constant_only_in_the_prediction_scores_zero(disc):
     flattened = disc.counts.copy()
     flattened[:, disc.truth.scored_genes.argmax()] = 3
     assert disc.score(flattened)["counts", "pearson"] == pytest.approx(5 / 6)
+
+
+def test_faint_noise_in_genes_without_a_pattern_adds_nothing_to_l2(disc):
+    assert disc.score(disc.means + 1e-4 * disc.given)["means", "l2"] < 0.1
 
 
 def test_one_profile_at_each_spot_depth_is_constant(tissue):
