@@ -1,5 +1,6 @@
 """A contrastive loss over all pairs of spots: exact, in linear memory and quadratic time."""
 
+import math
 from collections.abc import Iterator
 from typing import Any
 
@@ -7,7 +8,7 @@ import torch
 from torch import Tensor
 
 # On a CPU a tile should stay in cache; a GPU needs large ones to be kept busy.
-CPU_TILE, GPU_TILE = 512, 4096
+CPU_TILE, GPU_TILE = 256, 4096
 
 
 def contrastive_loss(first: Tensor, second: Tensor, *, temperature: float) -> Tensor:
@@ -21,9 +22,10 @@ def _tiles(points: Tensor) -> Iterator[tuple[slice, slice, Tensor]]:
     """The upper triangle of exp(points · pointsᵀ), which is symmetric, without its diagonal."""
     side = CPU_TILE if points.is_cpu else GPU_TILE
     spans = [slice(start, start + side) for start in range(0, len(points), side)]
+    in_bits = points / math.log(2)  # exp2 takes half the time of exp
     for index, rows in enumerate(spans):
         for columns in spans[index:]:
-            tile = (points[rows] @ points[columns].T).exp_()
+            tile = (in_bits[rows] @ points[columns].T).exp2_()
             yield rows, columns, tile.triu_(1) if rows == columns else tile
 
 
@@ -42,9 +44,9 @@ class _SimilarityTotals(torch.autograd.Function):
     @staticmethod
     def backward(ctx: Any, gradient: Tensor) -> Tensor:
         (points,) = ctx.saved_tensors
-        result = torch.zeros_like(points)
+        result = points.new_zeros(points.T.shape)  # short, wide products are the quicker
         for rows, columns, tile in _tiles(points):
             tile *= gradient[rows, None] + gradient[columns]
-            result[rows].addmm_(tile, points[columns])
-            result[columns].addmm_(tile.T, points[rows])
-        return result
+            result[:, rows].addmm_(points[columns].T, tile.T)
+            result[:, columns].addmm_(points[rows].T, tile)
+        return result.T
