@@ -11,10 +11,10 @@ from typing import Self
 import numba
 import numpy as np
 from scipy import sparse
-from sklearn.neighbors import NearestNeighbors
 from threadpoolctl import threadpool_limits
 
 from .compiled import ROWS, VALUES, serial
+from .exhaustive import QUERIES, by_distance, nearest_to
 from .preprocess import Array
 from .progress import note
 
@@ -59,11 +59,10 @@ def nearest_with_self(points: Array, count: int) -> tuple[Array, Array]:
     points = np.ascontiguousarray(points, dtype=np.float32)
     rng = np.random.default_rng(0)
     cells = Cells.of(points, rng)
-    exact = NearestNeighbors(n_neighbors=count, algorithm="brute").fit(points)
     setting, checking = np.array_split(rng.permutation(len(points))[: 2 * SAMPLE], 2)
 
     ranks = cells.remoteness(points, setting).argsort(axis=1).argsort(axis=1)
-    wanted = cells.of_point[exact.kneighbors(points[setting])[1][:, 1:]]
+    wanted = cells.of_point[nearest_to(points, setting, count)[1][:, 1:]]
     probes = 1 + int(np.quantile(np.take_along_axis(ranks, wanted, axis=1), WANTED_RECALL))
 
     squares = np.full((len(points), count), np.inf, dtype=np.float32)
@@ -74,15 +73,14 @@ def nearest_with_self(points: Array, count: int) -> tuple[Array, Array]:
     with threadpool_limits(1, "blas"), ThreadPoolExecutor(threads) as pool:
         list(pool.map(lambda rows: _search(points, rows, cells, probes, squares, indices), batches))
     if len(short := np.flatnonzero(indices[:, -1] < 0)):
-        indices[short] = exact.kneighbors(points[short])[1]
+        indices[short] = nearest_to(points, short, count)[1]
 
-    distances = np.vstack(
-        [_distances(points, rows, indices[rows]) for rows in _spans(len(points), BLOCK)]
-    )
-    reach = _distances(points, checking, exact.kneighbors(points[checking])[1]).max(axis=1)
-    note(neighbor_recall=round(float((distances[checking, 1:] <= reach[:, None]).mean()), 3))
-    order = distances.argsort(axis=1, kind="stable")
-    return np.take_along_axis(distances, order, axis=1), np.take_along_axis(indices, order, axis=1)
+    distances, everyone = squares, np.arange(len(points))
+    for block in _spans(len(points), QUERIES):
+        distances[block], indices[block] = by_distance(points, everyone[block], indices[block])
+    reach = nearest_to(points, checking, count)[0][:, -1:]
+    note(neighbor_recall=round(float((distances[checking, 1:] <= reach).mean()), 3))
+    return distances, indices
 
 
 def _search(
@@ -137,11 +135,6 @@ def _spans(length: int, step: int) -> list[slice]:
 
 def _squared_norms(points: Array) -> Array:
     return np.asarray(np.einsum("ij,ij->i", points, points))
-
-
-def _distances(points: Array, rows: Array | slice, others: Array) -> Array:
-    differences = points[others] - points[rows][:, None]
-    return np.asarray(np.sqrt(np.einsum("ijk,ijk->ij", differences, differences)))
 
 
 def _scores(points: Array, centres: Array) -> Array:

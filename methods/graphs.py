@@ -9,6 +9,7 @@ from scipy import sparse
 from scipy.spatial import KDTree
 
 from .contract import BadSetting
+from .exhaustive import nearest_to
 from .preprocess import Array, Matrix
 
 MAX_MEAN_DEGREE = 500
@@ -103,10 +104,7 @@ def nearest(points: Array, k: int) -> tuple[Array, Array]:
 
         distances, indices = nearest_with_self(points, k + 1)
     else:
-        from sklearn.neighbors import NearestNeighbors
-
-        search = NearestNeighbors(n_neighbors=k + 1, algorithm="brute").fit(points)
-        distances, indices = search.kneighbors(points)
+        distances, indices = nearest_to(points, np.arange(len(points)), k + 1)
     # Among coincident points self may come at any place, or be crowded out.
     dropped = indices == np.arange(len(points))[:, None]
     dropped[~dropped.any(axis=1), -1] = True

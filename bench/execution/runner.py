@@ -2,7 +2,7 @@
 
 import shutil
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from threading import Event
 from typing import Any, Protocol
 
@@ -10,7 +10,7 @@ from ..arrays import has_array
 from ..reach import reach_digest
 from ..results.folder import Folder, write_record
 from ..results.records import LIMIT_STATUSES, Cost, DatasetRecord, RunRecord, Scores
-from ..scoring.groups import score_groups
+from ..scoring.groups import prediction_files, score_groups
 from ..study.commands import fill
 from ..study.specs import Run
 from .child import Child, Outcome
@@ -58,7 +58,9 @@ class Runner:
             failure = RunRecord(status=status, provisional=True)
             failure.message = f"making the dataset: {data.message}"
             return record or self._store(run, failure)
-        if not (record and record.data == data and has_array(self.folder.run(run) / "prediction")):
+        files = ["prediction", *prediction_files(run, data).values()]
+        is_stored = all(has_array(self.folder.run(run) / name) for name in files)
+        if not (record and record.data == data and is_stored):
             (self.folder.run(run) / "record.json").unlink(missing_ok=True)
             shutil.rmtree(self.folder.run(run), ignore_errors=True)
             self.folder.run(run).mkdir(parents=True, exist_ok=True)
@@ -108,18 +110,28 @@ class Runner:
             elif message["kind"] in ("mark", "progress"):
                 self.watcher.doing(run, message.get("stage"), message.get("share"))
 
-        self.watcher.doing(run, "starting", None)
-        outcome = self._child(
-            *self._order(run, data),
-            log=self.folder.run(run) / "log.txt",
-            python=run.method.python,
-            cwd=run.method.base,
-            device=run.device,
-            memory=run.limits.memory,
-            gpu_memory=run.limits.gpu_memory,
-            seconds=run.limits.time,
-            on_message=on_message,
-        )
+        def attempt(file: str, n_clusters: int | None) -> Outcome:
+            self.watcher.doing(run, "starting", None)
+            return self._child(
+                *self._order(run, file, n_clusters),
+                log=self.folder.run(run) / "log.txt",
+                python=run.method.python,
+                cwd=run.method.base,
+                device=run.device,
+                memory=run.limits.memory,
+                gpu_memory=run.limits.gpu_memory,
+                seconds=run.limits.time,
+                on_message=on_message,
+            )
+
+        # The first truth's attempt gives the run its cost and notes, unless a later one fails.
+        outcome = attempt("prediction", next(iter(data.classes.values()), None))
+        counts = {file: data.classes[truth] for truth, file in prediction_files(run, data).items()}
+        for file, count in counts.items():
+            if outcome.status == "ok" and file != "prediction":
+                later = attempt(file, count)
+                if later.status != "ok":
+                    outcome = replace(later, message=f"for {count} clusters: {later.message}")
         if edited := edited_since_planning(run, sources, self.planned_at):
             message = f"{edited} changed while the study ran; run the study again"
             return RunRecord(status="error", message=message, provisional=True, data=data)
@@ -138,11 +150,10 @@ class Runner:
             **(outcome.value or {}),
         )
 
-    def _order(self, run: Run, data: DatasetRecord) -> tuple[str, dict[str, Any]]:
+    def _order(self, run: Run, file: str, n_clusters: int | None) -> tuple[str, dict[str, Any]]:
         method, here = run.method, self.folder.run(run)
         files = {"input": str(self.folder.dataset(run) / "input")}
-        files["prediction"] = str(here / "prediction")
-        n_clusters = next(iter(data.classes.values()), None)
+        files["prediction"] = str(here / file)
         provided = {"seed": run.seed, "device": run.device, "n_clusters": n_clusters}
         if method.command:
             table = str(here / "output.csv")

@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 from ..arrays import load_array
 from ..errors import InputError
 from ..files import atomic
-from ..scoring.groups import score_groups
+from ..scoring.groups import prediction_files, score_groups
 from ..study.specs import Run
 from .folder import Folder
 
@@ -55,9 +55,10 @@ def load_run(folder: Folder, run: Run) -> Any:
         adata.obs[column] = pd.Categorical.from_codes(codes, classes)
     for matrix in record.data.matrices:
         adata.layers[matrix] = load_array(dataset / "truth" / matrix)
-    prediction = load_array(folder.run(run) / "prediction")
     slot = {"embedding": adata.obsm, "labels": adata.obs, "expression": adata.layers}[run.output]
-    slot["prediction"] = pd.Categorical(prediction) if run.output == "labels" else prediction
+    for name in sorted({"prediction", *prediction_files(run, record.data).values()}):
+        prediction = load_array(folder.run(run) / name)
+        slot[name] = pd.Categorical(prediction) if run.output == "labels" else prediction
     for group in score_groups(run, record.data):
         if group.clusterer:
             clusters = load_array(folder.run(run) / group.clusters_file)

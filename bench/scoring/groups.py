@@ -32,6 +32,16 @@ class ScoreGroup:
         return scored is not None and set(self.metrics) <= set(scored.values)
 
 
+def prediction_files(run: Run, data: DatasetRecord) -> dict[str, str]:
+    """By truth. A method that is told the number of classes runs once for each such number."""
+    first, is_told = next(iter(data.classes.values()), None), "n_clusters" in run.method.takes
+    separate = is_told and run.output != "expression"
+    return {
+        truth: f"prediction-{count}" if separate and count != first else "prediction"
+        for truth, count in data.classes.items()
+    }
+
+
 def score_groups(run: Run, data: DatasetRecord) -> list[ScoreGroup]:
     if run.output == "expression":
         return _expression_groups(run, data)

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -19,7 +20,7 @@ from ..worker.channel import Channel
 from ..worker.reporter import Reporter
 from .clusterers import CLUSTERERS
 from .expression_inputs import ExpressionInputs
-from .groups import ScoreGroup, score_groups
+from .groups import ScoreGroup, prediction_files, score_groups
 from .label_inputs import REFERENCE_PATCH_SIZE, LabelInputs
 from .metrics import METRICS, Metric, of_truth
 
@@ -54,13 +55,13 @@ class Scoring:
 
     def _score_labels(self, groups: list[ScoreGroup]) -> None:
         truth = Truth.load(self.folder.dataset(self.run))
-        prediction = load_array(self.folder.run(self.run) / "prediction")
+        files = prediction_files(self.run, self.data)
         space = Space(np.asarray(truth.coordinates, dtype=np.float64), truth.slides)
         for group in groups:
             scored, owed = self._owed(group)
-            labels = prediction
+            labels = prediction = load_array(self.folder.run(self.run) / files[group.truth])
             if group.clusterer:
-                labels = self._clusters(group, lambda: np.array(prediction), slice(None))
+                labels = self._clusters(group, partial(np.array, prediction), slice(None))
             scored.n_clusters = len(np.unique(labels))
             true_labels = truth.labels[list(self.data.classes).index(group.truth)]
             inputs = LabelInputs(true_labels, space, _patch_size(self.folder, self.run))

@@ -10,7 +10,7 @@ from ..settings import Count, Positive
 @method(
     output="expression",
     scale="counts",
-    needs=("sklearn.neighbors",),
+    needs=("tissuebench.methods.graphs",),
     implementation="tissuebench",
     citation="Lv et al., GigaScience 2024",
 )

@@ -11,7 +11,7 @@ from ..settings import Count, CountOrZero, NonNegative
     name="knn-smoothing",
     output="expression",
     scale="counts",
-    needs=("sklearn.neighbors", "tissuebench.methods.cores.knn_smoothing"),
+    needs=("tissuebench.methods.cores.knn_smoothing",),
     implementation="tissuebench",
     citation="Wagner, Yan and Yanai, bioRxiv 217737",
 )

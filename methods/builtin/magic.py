@@ -10,7 +10,7 @@ from ..settings import Count, Positive
 @method(
     output="expression",
     scale="sqrt",
-    needs=("sklearn.neighbors", "tissuebench.methods.cores.magic"),
+    needs=("tissuebench.methods.cores.magic",),
     implementation="tissuebench",
     citation="van Dijk et al., Cell 2018",
 )

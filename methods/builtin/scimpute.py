@@ -12,7 +12,7 @@ MAX_SPOTS = 200_000
 @method(
     output="expression",
     scale="counts",
-    needs=("sklearn.neighbors", "tissuebench.methods.cores.scimpute"),
+    needs=("tissuebench.methods.cores.scimpute",),
     implementation="tissuebench",
     citation="Li and Li, Nature Communications 2018",
 )

@@ -14,7 +14,7 @@ Weight = Annotated[float, Ge(0), Le(1)]
 @method(
     output="expression",
     scale="log1p",
-    needs=("sklearn.neighbors", "tissuebench.methods.cores.spcs"),
+    needs=("tissuebench.methods.cores.spcs",),
     implementation="tissuebench",
     citation="Liu et al., Briefings in Bioinformatics 2022",
 )

@@ -26,6 +26,16 @@ def test_nearest_equals_sorting_all_distances_even_with_coincident_points(spots,
     assert not (indices == np.arange(spots)[:, None]).any()
 
 
+@pytest.mark.parametrize("apart", [0, 1, 1e4])
+@given(spots=st.integers(20, 900), dimensions=st.integers(4, 30), k=st.integers(1, 15))
+def test_nearest_is_exact_even_in_tight_clusters_far_apart(apart, spots, dimensions, k):
+    rng = np.random.default_rng(spots)
+    centres = apart * rng.normal(size=(3, dimensions))[np.arange(spots) % 3]
+    points = rng.normal(size=(spots, dimensions)) + centres
+    expected = cdist(points, points).argsort(axis=1)[:, 1 : k + 1]
+    assert np.array_equal(nearest(points, k)[1], expected)
+
+
 @pytest.mark.parametrize("radius", [None, "auto"])
 @given(scale=st.floats(1e-3, 1e4), shift=st.floats(-100, 100))
 def test_units_do_not_change_the_graph(radius, scale, shift):

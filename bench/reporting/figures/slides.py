@@ -14,7 +14,7 @@ from ....methods.preprocess import Array
 from ...arrays import has_array
 from ...results.records import DatasetRecord
 from ...results.stored import Truth
-from ...scoring.groups import score_groups
+from ...scoring.groups import prediction_files, score_groups
 from ...study.specs import Run
 from ..boards import Board, Entry
 from ..findings import Findings
@@ -72,7 +72,8 @@ class Slide:
         for group in score_groups(run, self.data):
             shared = group.clusterer is None or group.clusterer_label == self.board.clusterer
             if group.truth == self.board.truth and shared:
-                file = folder.run(run) / (group.clusters_file if group.clusterer else "prediction")
+                own = prediction_files(run, self.data).get(group.truth, "prediction")
+                file = folder.run(run) / (group.clusters_file if group.clusterer else own)
                 return file if has_array(file) else "output deleted"
         return "not scored"
 

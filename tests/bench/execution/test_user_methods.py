@@ -174,3 +174,22 @@ def test_the_r_example_agrees_with_our_pca(tmp_path):
         results.to_anndata(runs["run_id"][name]).obsm["prediction"] for name in ["r-pca", "pca"]
     )
     np.testing.assert_allclose(abs(r[:, :5]), abs(ours[:, :5]), rtol=0.01, atol=0.01)
+
+
+def test_each_truth_scores_the_labels_made_for_its_own_number_of_classes(
+    tmp_path, write_methods, run_small
+):
+    code = """
+    @method(output="labels")
+    def cycle(adata, *, n_clusters):
+        return np.arange(adata.n_obs) % n_clusters
+    """
+    slide = {"simulator": "tissue", "spots": 400, "genes": 20, "regions": 3}
+    methods = [f"{write_methods(tmp_path, code)}:cycle"]
+    results = run_small(tmp_path / "out", methods, datasets=[slide], metrics=["ari"])
+    assert results.metrics.set_index("truth")["n_clusters"].to_dict() == {
+        "cell_type": 4,
+        "domain": 3,
+    }
+    labels = results.to_anndata(results.runs["run_id"][0]).obs
+    assert labels[["prediction", "prediction-3"]].nunique().tolist() == [4, 3]
