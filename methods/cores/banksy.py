@@ -24,6 +24,7 @@ Gradient = Literal["centred", "uncentred", "none"]
 TILE_SPOTS = 1500
 MAX_HELD_ENTRIES = 2**29  # 2 GiB
 MAX_FULL_EIGH = 1000
+SMALL_WIDTH = 4096
 
 
 @dataclass(frozen=True)
@@ -74,7 +75,7 @@ def embed(
         raise NotApplicable(f"{n_genes:,} genes are too many for BANKSY; set variable_genes")
     components = max(1, min(components, n_spots - 1, width))
 
-    if n_spots < width:  # the matrix is smaller than its covariance
+    if width > max(n_spots, SMALL_WIDTH):  # the matrix is smaller than its covariance
         whole = np.empty((n_spots, width), dtype=np.float32)
         for tile in tiles:
             whole[tile.rows] = tile.features(values, len(shares))

@@ -42,6 +42,8 @@ def test_equals_the_dense_formulas(make_section, monkeypatch, gradient, route):
     adata = make_section(genes=90 if route == "wide" else 30)
     if route != "one tile":
         monkeypatch.setattr(core, "TILE_SPOTS", 16)
+    if route == "wide":
+        monkeypatch.setattr(core, "SMALL_WIDTH", 0)
     if route == "lanczos":
         monkeypatch.setattr(core, "MAX_FULL_EIGH", 0)
     ours = banksy(adata, neighbors=7, spatial_weight=0.6, gradient=gradient, latent=5)
