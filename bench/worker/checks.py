@@ -19,6 +19,8 @@ from .outputs import conform
 from .steps import load_requested, seed_globals
 
 N_CLUSTERS = 3
+IMAGE_SIDE = 48
+BAND_COLOURS = [(230, 150, 190), (120, 70, 170), (240, 220, 200)]
 
 
 def verify(request: dict[str, Any], channel: Channel) -> None:
@@ -60,6 +62,8 @@ def _checks(run: Callable[[Any], Any]) -> Iterator[tuple[str, Callable[[], objec
             raise AssertionError("X was changed in place; work on a copy")
         if not np.array_equal(given.obsm["spatial"], original.obsm["spatial"]):
             raise AssertionError("the coordinates were changed in place; work on a copy")
+        if not np.array_equal(given.uns["image"]["pixels"], original.uns["image"]["pixels"]):
+            raise AssertionError("the image was changed in place; work on a copy")
 
     yield "right shape, finite values", lambda: run(_slide())
     yield "same seed, same output", same_twice
@@ -78,7 +82,8 @@ def _awkward_slides() -> Iterator[tuple[str, Any]]:
     yield "constant genes", _slide(constant)
     yield "a panel of 33 genes", _slide(counts[:, :33])
     yield "several spots at one position", _slide(positions=stacked)
-    yield "grid indices", _slide(positions=np.indices((20, 13)).reshape(2, -1).T.astype(float))
+    grid = np.indices((20, 13), dtype=float).reshape(2, -1).T
+    yield "grid indices", _slide(positions=grid[positions[:, 0].argsort().argsort()])  # keeps bands
     yield "a third coordinate", _slide(positions=np.c_[positions, np.arange(len(counts)) % 3])
     two_slides = _slide()
     two_slides.obs["slide"] = pd.Categorical(["a", "b"] * (len(counts) // 2))
@@ -87,6 +92,9 @@ def _awkward_slides() -> Iterator[tuple[str, Any]]:
     noisy.X = (counts + np.random.default_rng(0).uniform(size=counts.shape)).astype(np.float32)
     noisy.uns["library_size"] = False
     yield "dense values that are not counts", noisy
+    no_image = _slide()
+    del no_image.uns["image"]
+    yield "no image", no_image
 
 
 def _counts_and_positions() -> tuple[Any, Any]:
@@ -104,7 +112,14 @@ def _slide(counts: Any = None, positions: Any = None) -> Any:
     adata.var_names = [f"gene{index}" for index in range(adata.n_vars)]
     adata.obsm["spatial"] = usual_positions if positions is None else positions
     adata.uns["library_size"] = True
+    adata.uns["image"] = _image(float(adata.obsm["spatial"].max()))
     return adata
+
+
+def _image(extent: float) -> dict[str, Any]:
+    """Flat bands: with few distinct crops, even a large pretrained network is checked quickly."""
+    row = np.repeat(np.array(BAND_COLOURS, np.uint8), IMAGE_SIDE // len(BAND_COLOURS), axis=0)
+    return {"pixels": np.tile(row, (IMAGE_SIDE, 1, 1)), "pixels_per_unit": IMAGE_SIDE / extent}
 
 
 def _dense(matrix: Any) -> Any:
