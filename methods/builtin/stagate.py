@@ -1,0 +1,88 @@
+"""STAGATE, as in its authors' PyTorch version."""
+
+from functools import partial
+from typing import Any, Literal
+
+from ..contract import method
+from ..progress import note, stage
+from ..recipes import Preprocessing, recipe_for
+from ..settings import Count, CountOrZero, NonNegative, Positive
+
+
+@method(
+    output=("embedding", "expression"),
+    scale="counts",
+    needs=("tissuebench.methods.nn.stagate",),
+    implementation="tissuebench",
+    citation="Dong and Zhang, Nature Communications 2022",
+)
+def stagate(
+    adata: Any,
+    *,
+    seed: int = 0,
+    device: str = "cpu",
+    output: str = "embedding",
+    preprocessing: Preprocessing = "stagate",
+    variable_genes: CountOrZero | None = None,
+    components: CountOrZero | None = None,
+    neighbors: Count = 6,
+    radius: Positive | Literal["auto"] | None = None,
+    hidden: Count = 512,
+    latent: Count = 30,
+    epochs: Count = 1000,
+    learning_rate: Positive = 1e-3,
+    weight_decay: NonNegative = 1e-4,
+    dic: bool = True,
+    patch_size: Count = 10_000,
+) -> dict[str, Any]:
+    """Graph attention autoencoder with tied weights.
+
+    The authors give no default graph; ours has 6 neighbours. Expression is rebuilt for all genes,
+    as in their denoising tutorial, and returned on the input's scale. The cell-type-aware module
+    of their TensorFlow version is left out, as in their PyTorch version.
+    """
+    import torch
+
+    from ..dic import Trainer, Training, conquer
+    from ..features import prepare
+    from ..graphs import Space, resolve_radius
+    from ..nn.rows import INFERENCE_SPOTS, no_features, patch_rows
+    from ..nn.stagate import Stagate, stagate_edges
+
+    if output == "expression" and preprocessing == "stagate" and variable_genes is None:
+        variable_genes = 0
+    recipe = recipe_for(preprocessing, variable_genes=variable_genes, components=components)
+    if output == "expression":
+        recipe = recipe.for_reconstruction(components)
+    features = prepare(adata, recipe, seed=seed)
+    values, space = features.values, Space.of(adata)
+    radius = resolve_radius(space, neighbors, radius)
+    note(radius=radius)
+
+    torch.manual_seed(seed)
+    model = Stagate(values.shape[1], hidden=hidden, latent=latent)
+    trainer = Trainer(
+        model,
+        no_features(values),
+        space,
+        partial(stagate_edges, neighbors=neighbors, radius=radius),
+        Training(epochs, learning_rate, weight_decay, max_gradient_norm=5),
+        dic=dic,
+        patch_size=patch_size,
+        seed=seed,
+        device=device,
+    )
+    trainer.optimizer = model.optimizer(learning_rate, weight_decay)
+    rows_of = patch_rows(values, device)
+    trainer.train(lambda patch: model.error(rows_of(patch), patch.graph))
+    with stage("infer"):
+        encoded = conquer(
+            model.layers(), values, trainer.edges, device=device, block_spots=INFERENCE_SPOTS
+        )
+        embedding = encoded[:, :latent].copy()
+    if output != "expression":
+        return {"embedding": embedding}
+    with stage("reconstruct"):
+        reconstruction = model.reconstruct(trainer.infer([model.mix], encoded))
+        note(dead_genes=int((reconstruction.max(axis=0) <= 0).sum()))
+        return {"embedding": embedding, "expression": features.restore(reconstruction, adata.X)}
