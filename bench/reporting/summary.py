@@ -97,6 +97,8 @@ def truth_note(board: Board) -> str:
         return "The truth is the counts before noise, as in the HERGAST paper."
     if board.truth == "counts":
         return "The input shares its sampling noise with these counts, which favours leaving it be."
+    if board.truth == "held_out":
+        return "The loss of held-out molecules punishes every zero that a method leaves in error."
     return ""
 
 

@@ -54,7 +54,7 @@ class DatasetRecord(BaseModel):
     matrices: list[str]  # each true expression matrix, the headline one first
     spot_total: float | None  # what scoring normalises spots to; None where totals are signal
     has: list[Feature] = []
-    held_out_ratio: float | None = None  # of held-out molecules to those of the input
+    held_out_ratio: float = 0  # of held-out molecules to those of the input
 
 
 class Stage(BaseModel):

@@ -27,7 +27,7 @@ def rmse(*, by_gene: Moments, calibration: tuple[float, float]) -> float:
 
 def dropped_rmse(*, dropped: Moments | None, calibration: tuple[float, float]) -> float | None:
     """Over the entries that have counts in the clean matrix and none in the input."""
-    return dropped and rmse(by_gene=dropped, calibration=calibration)
+    return rmse(by_gene=dropped, calibration=calibration) if dropped else None
 
 
 def l2(*, by_gene: Moments) -> float:

@@ -84,7 +84,7 @@ def uninterrupted(tmp_path_factory, write_methods):
     write_methods(folder, METHODS)
     (folder / "study.toml").write_text(STUDY)
     results = bench.run_study(folder / "study.toml", folder / "out", report=False)
-    assert results.metrics["value"].nunique() == 8
+    assert results.metrics.query("metric == 'pearson'")["value"].nunique() == 4
     return results
 
 
@@ -142,7 +142,7 @@ def test_changed_source_is_run_again(tmp_path, file, run_small, new_calls):
     assert new_calls() == ["helped"] * 2
     both = bench.make_report([tmp_path / "before", tmp_path / "out"], tmp_path / "both").metrics
     assert both["method"].unique().tolist() == ["mine.py:helped [before]", "mine.py:helped [out]"]
-    assert both["value"].nunique() == 4
+    assert both.query("metric == 'pearson'")["value"].nunique() == 2
     with (tmp_path / "mine.py").open("a") as source:
         source.write("# a change")
     score(9)

@@ -24,7 +24,7 @@ def test_a_baseline_is_small_text_that_stands_for_its_results(results, cli, tmp_
     exact = {"pearson": 0, "l2": 0, "wall_s": 0}
     for baseline in (tmp_path / "kept", results.folder.path):
         outcome = bench.check_results(results, baseline, tolerances=exact, strict=True)
-        assert (outcome.summary, len(outcome.notes)) == ("PASSED: 6 unchanged", 1)
+        assert (outcome.summary, len(outcome.notes)) == ("PASSED: 16 unchanged", 1)
 
 
 @pytest.mark.parametrize(
