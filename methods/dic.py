@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 import torch
+import torch._dynamo  # the first optimiser would import it, on the method's clock
 from torch import Tensor
 
 from . import heap
@@ -42,8 +43,12 @@ class Training:
 @dataclass(frozen=True)
 class Patch:
     rows: Array  # its spots, as rows of the whole slice
-    features: Tensor
+    features: Any  # as the trainer's `load` gave them
     graph: Graph
+
+
+def dense_tensor(rows: Matrix, device: str) -> Tensor:
+    return torch.from_numpy(dense(rows)).to(device)
 
 
 class Trainer:
@@ -51,6 +56,7 @@ class Trainer:
 
     `features` is a float32 array, a CSR matrix, or anything else that gives one for `[rows]`.
     `edges_among(features, space)` builds the graph of a patch, or of the whole slice.
+    `load(rows, device)` makes what the loss gets of a patch's features.
     """
 
     def __init__(
@@ -65,11 +71,15 @@ class Trainer:
         patch_size: int = 10_000,
         seed: int = 0,
         device: str = "cpu",
+        load: Callable[[Matrix, str], Any] = dense_tensor,
     ) -> None:
         self.model, self.features, self.training = model.to(device), features, training
-        self.device, self.rng = device, np.random.default_rng(seed)
+        self.device, self.load, self.rng = device, load, np.random.default_rng(seed)
         self.optimizer = torch.optim.Adam(
-            model.parameters(), lr=training.learning_rate, weight_decay=training.weight_decay
+            model.parameters(),
+            training.learning_rate,
+            weight_decay=training.weight_decay,
+            fused=True,
         )
         self.rows = divide(space, patch_size) if dic else [np.arange(len(space.slides))]
         note(patches=len(self.rows), patch_size=patch_size if dic else None)
@@ -84,11 +94,11 @@ class Trainer:
 
     def _load(self, index: int) -> Patch:
         rows = self.rows[index]
-        features = _on(self.device, self.features[rows])
+        features = self.load(self.features[rows], self.device)
         return Patch(rows, features, self.graphs[index].to(self.device))
 
     def patches(self) -> Iterator[Patch]:
-        """Each patch once, in a new order. One at a time is dense and on the device."""
+        """Each patch once, in a new order. One at a time is on the device."""
         for index in self.rng.permutation(len(self.rows)):
             yield self._only or self._load(index)
 
@@ -153,13 +163,9 @@ def conquer(
         for start in range(0, edges.n_spots, block_spots):
             stop = min(start + block_spots, edges.n_spots)
             spots, received = edges.received_by(start, stop)
-            block = layer(_on(device, features[spots]), Graph.of(received).to(device))
+            block = layer(dense_tensor(features[spots], device), Graph.of(received).to(device))
             if start == 0:
                 outputs = np.empty((edges.n_spots, block.shape[1]), dtype=np.float32)
             outputs[start:stop] = block[: stop - start].cpu().numpy()
         features = outputs
     return outputs
-
-
-def _on(device: str, rows: Matrix) -> Tensor:
-    return torch.from_numpy(dense(rows)).to(device)

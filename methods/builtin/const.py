@@ -11,7 +11,7 @@ from ..settings import Count, CountOrZero, NonNegative, Positive
 
 @method(
     output="embedding",
-    needs=("torch", "sklearn.cluster"),
+    needs=("tissuebench.methods.nn.const",),
     implementation="tissuebench",
     citation="Zong et al., bioRxiv 2022",
 )

@@ -47,7 +47,7 @@ def graphst(
     from ..features import prepare
     from ..graphs import Space
     from ..nn.graphst import Graphst, graphst_edges, patch_loss
-    from ..nn.rows import INFERENCE_SPOTS, no_features
+    from ..nn.rows import INFERENCE_SPOTS, Rows
 
     recipe = recipe_for(preprocessing, variable_genes=variable_genes, components=components)
     values = prepare(adata, recipe, seed=seed).values
@@ -61,7 +61,7 @@ def graphst(
     )
     trainer = Trainer(
         model,
-        no_features(values),
+        values,
         Space.of(adata),
         partial(graphst_edges, neighbors=neighbors, mode=mode),
         Training(epochs, learning_rate, weight_decay),
@@ -69,6 +69,7 @@ def graphst(
         patch_size=patch_size,
         seed=seed,
         device=device,
+        load=Rows,
     )
     trainer.train(patch_loss(model, values, seed=seed, device=device))
     with stage("infer"):

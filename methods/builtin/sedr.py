@@ -12,7 +12,7 @@ from ..settings import Count, CountOrZero, NonNegative, Positive
 
 @method(
     output="embedding",
-    needs=("torch", "sklearn.cluster"),
+    needs=("tissuebench.methods.nn.sedr",),
     implementation="tissuebench",
     citation="github.com/JinmiaoChenLab/SEDR",
 )

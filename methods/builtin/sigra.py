@@ -10,7 +10,7 @@ from ..settings import Count, CountOrZero, NonNegative, Positive
 
 @method(
     output="embedding",
-    needs=("torch", "PIL.Image"),
+    needs=("tissuebench.methods.nn.sigra", "tissuebench.methods.crops"),
     implementation="tissuebench",
     citation="Tang et al., Nature Communications 2023",
 )

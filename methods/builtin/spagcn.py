@@ -19,7 +19,6 @@ TRIAL_EPOCHS = 20
         "tissuebench.methods.cores.spagcn",
         "tissuebench.methods.crops",
         "sklearn.cluster",
-        "sklearn.neighbors",
     ),
     implementation="tissuebench",
     citation="Hu et al., Nature Methods 2021",
@@ -43,7 +42,7 @@ def spagcn(
     resolution: Positive = 0.7,
     tolerance: Share = 0.005,
     refine: bool = False,
-    refine_neighbors: Count = 6,
+    neighbors: Count = 6,
     epochs: Count = 200,
     learning_rate: Positive = 0.05,
     weight_decay: NonNegative = 0.0,
@@ -116,4 +115,4 @@ def spagcn(
     if not refine:
         return labels
     with stage("refine"):
-        return core.refined(labels, space, refine_neighbors)
+        return core.refined(labels, space, neighbors)

@@ -46,7 +46,7 @@ def stagate(
     from ..dic import Trainer, Training, conquer
     from ..features import prepare
     from ..graphs import Space, resolve_radius
-    from ..nn.rows import INFERENCE_SPOTS, no_features, patch_rows
+    from ..nn.rows import INFERENCE_SPOTS, Rows
     from ..nn.stagate import Stagate, stagate_edges
 
     if output == "expression" and preprocessing == "stagate" and variable_genes is None:
@@ -63,7 +63,7 @@ def stagate(
     model = Stagate(values.shape[1], hidden=hidden, latent=latent)
     trainer = Trainer(
         model,
-        no_features(values),
+        values,
         space,
         partial(stagate_edges, neighbors=neighbors, radius=radius),
         Training(epochs, learning_rate, weight_decay, max_gradient_norm=5),
@@ -71,10 +71,10 @@ def stagate(
         patch_size=patch_size,
         seed=seed,
         device=device,
+        load=Rows,
     )
     trainer.optimizer = model.optimizer(learning_rate, weight_decay)
-    rows_of = patch_rows(values, device)
-    trainer.train(lambda patch: model.error(rows_of(patch), patch.graph))
+    trainer.train(lambda patch: model.error(patch.features, patch.graph))
     with stage("infer"):
         encoded = conquer(
             model.layers(), values, trainer.edges, device=device, block_spots=INFERENCE_SPOTS

@@ -10,7 +10,7 @@ from ..settings import Count, CountOrZero, NonNegative, Positive
 
 @method(
     output="embedding",
-    needs=("torch", "PIL.Image", "huggingface_hub", "safetensors"),
+    needs=("tissuebench.methods.nn.sigra", "tissuebench.methods.nn.vgg"),
     implementation="tissuebench",
     citation="Budhkar et al., Briefings in Bioinformatics 2024",
 )

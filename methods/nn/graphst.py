@@ -11,7 +11,7 @@ from ..dic import GraphModel, Layer, Patch
 from ..graphs import Edges, Space, degree_normalized, spatial_graph, undirected, with_self_loops
 from ..preprocess import Array, Matrix, centred_pca
 from .graph import Graph
-from .rows import Rows, patch_rows
+from .rows import Rows
 
 CONVOLUTION, SUMMARY = range(2)
 
@@ -83,13 +83,13 @@ def patch_loss(
     model: Graphst, values: Matrix, *, seed: int, device: str
 ) -> Callable[[Patch], Tensor]:
     """The corrupted view is drawn from the whole slice, since a patch's own spots are alike."""
-    rows_of, n_spots = patch_rows(values, device), values.shape[0]
+    n_spots = values.shape[0]
     rng = np.random.default_rng([seed, 1])  # apart from the trainer's order of patches
 
     def loss(patch: Patch) -> Tensor:
         drawn = rng.choice(n_spots, len(patch.rows), replace=False)
         is_whole = len(drawn) == n_spots
         corrupted = torch.from_numpy(drawn).to(device) if is_whole else Rows(values[drawn], device)
-        return model.objective(rows_of(patch), corrupted, patch.graph)
+        return model.objective(patch.features, corrupted, patch.graph)
 
     return loss

@@ -1,6 +1,5 @@
 """A patch's input, for models that only multiply it by weights and measure their error to it."""
 
-from collections.abc import Callable
 from functools import cached_property
 from typing import Any
 
@@ -10,7 +9,6 @@ from scipy import sparse
 from torch import Tensor
 from torch.nn import functional
 
-from ..dic import Patch
 from ..preprocess import Matrix, dense
 
 # Above this share of non-zeros, dense products are quicker on a CPU.
@@ -67,19 +65,6 @@ class Rows:
     def _sum_of_squares(self) -> float:
         stored = self._values.data if sparse.issparse(self._values) else self._values.ravel()
         return float(np.einsum("i,i", stored, stored, dtype=np.float64))
-
-
-def patch_rows(values: Matrix, device: str) -> Callable[[Patch], Rows]:
-    """Load a patch's rows of `values`. A patch that is the whole slice is loaded once."""
-    whole = Rows(values, device)
-    return lambda patch: (
-        whole if len(patch.rows) == values.shape[0] else Rows(values[patch.rows], device)
-    )
-
-
-def no_features(values: Matrix) -> Matrix:
-    """What to give a `Trainer`, which makes its features dense, when `patch_rows` loads them."""
-    return np.empty((values.shape[0], 0), dtype=np.float32)
 
 
 def _sparse_product(matrix: Matrix, other: Tensor) -> Tensor:

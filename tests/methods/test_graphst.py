@@ -64,8 +64,8 @@ def test_embedding_in_blocks_is_the_pca_of_the_dense_reconstruction(case):
 def test_a_patch_is_contrasted_with_spots_from_the_whole_slice(make_section):
     adata, rows = make_section(), np.arange(50)
     edges = graphst_edges(None, Space.of(adata)[rows], neighbors=3, mode="visium")
-    patch, model = Patch(rows, None, Graph.of(edges)), Graphst(24, reconstruction_weight=0)
-    x = adata.X.toarray()
+    x, model = adata.X.toarray(), Graphst(24, reconstruction_weight=0)
+    patch = Patch(rows, Rows(x[rows]), Graph.of(edges))
     changed_elsewhere = np.vstack([x[:50], 2 * x[50:]])
     first, again, changed = (
         patch_loss(model, each, seed=0, device="cpu")(patch) for each in [x, x, changed_elsewhere]
