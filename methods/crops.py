@@ -50,7 +50,7 @@ class Crops:
         height, width = self.pixels.shape[:2]
         steps = np.arange(self.side)
         rows, columns = (top + steps).clip(0, height - 1), (left + steps).clip(0, width - 1)
-        return self.pixels[np.ix_(rows, columns)]
+        return np.asarray(self.pixels[np.ix_(rows, columns)])
 
 
 def _ring_radius(space: Space) -> int:

@@ -43,7 +43,7 @@ class _SimilarityTotals(torch.autograd.Function):
 
     @staticmethod
     def backward(ctx: Any, gradient: Tensor) -> Tensor:
-        (points,) = ctx.saved_tensors
+        points: Tensor = ctx.saved_tensors[0]
         result = points.new_zeros(points.T.shape)  # short, wide products are the quicker
         for rows, columns, tile in _tiles(points):
             tile *= gradient[rows, None] + gradient[columns]
