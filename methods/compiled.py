@@ -8,6 +8,7 @@ from collections.abc import Callable
 from typing import Any, TypeVar
 
 import numba
+from threadpoolctl import threadpool_limits
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
@@ -32,6 +33,9 @@ def serial(*arguments: Any, **options: bool) -> Callable[[Function], Function]:
 
 
 def parallel(*arguments: Any) -> Callable[[Function], Function]:
+    # Starting numba's threads resets the count of the OpenMP that it shares with torch.
+    with threadpool_limits():
+        numba.get_num_threads()
     return serial(*arguments, parallel=True)
 
 

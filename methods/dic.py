@@ -6,12 +6,12 @@ from typing import Any
 
 import numpy as np
 import torch
-import torch._dynamo  # the first optimiser would import it, on the method's clock
+import torch._dynamo  # or the first optimiser imports it, and its memory counts as training's
 from torch import Tensor
 
 from . import heap
 from .graphs import Edges, Space
-from .nn.graph import Graph
+from .nn.graph import Graph, send
 from .patches import divide
 from .preprocess import Array, Matrix, dense
 from .progress import note, stage, track
@@ -48,7 +48,7 @@ class Patch:
 
 
 def dense_tensor(rows: Matrix, device: str) -> Tensor:
-    return torch.from_numpy(dense(rows)).to(device)
+    return send(torch.from_numpy(dense(rows)), device)
 
 
 class Trainer:

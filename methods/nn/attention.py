@@ -38,7 +38,7 @@ class RelationalAttention(nn.Module):
         kept = features.new_ones(len(graph.receiver))
         if self.training and self.dropout:
             kept = kept.uniform_().ge_(self.dropout).div_(1 - self.dropout)
-        cardinality = self.cardinality
+        cardinality: Tensor | None = self.cardinality
         if cardinality is None:
             cardinality = features.new_zeros(self.weight.shape[2])
         is_compiled = features.device.type == "cpu" and features.dtype == torch.float32

@@ -103,7 +103,7 @@ def attend(projected: Tensor, cardinality: Tensor, kept: Tensor, graph: Graph) -
 
 
 def edge_scores(projected: Tensor, width: int, graph: Graph) -> Tensor:
-    queries, keys = projected[:, width : width + 2].T.contiguous()
+    queries, keys = projected[:, width : width + 2].T.contiguous().unbind()
     return queries.index_select(0, graph.receiver_slot) + keys.index_select(0, graph.sender_slot)
 
 

@@ -12,6 +12,11 @@ from torch.nn.functional import embedding_bag
 from ..graphs import Edges
 
 
+def send(tensor: Tensor, device: str) -> Tensor:
+    """From the host to `device`. Pinned, a copy is queued and does not wait for the GPU."""
+    return tensor if device == "cpu" else tensor.pin_memory().to(device, non_blocking=True)
+
+
 @dataclass(frozen=True)
 class Graph:
     """Edges as a CSR matrix of receivers × slots, with its transpose for the backward pass.
@@ -51,8 +56,8 @@ class Graph:
 
     def to(self, device: str) -> Self:
         values = {field.name: getattr(self, field.name) for field in fields(self)}
-        moved: dict[str, Any] = {k: v.to(device) for k, v in values.items() if torch.is_tensor(v)}
-        return replace(self, **moved)
+        sent: dict[str, Any] = {k: send(v, device) for k, v in values.items() if torch.is_tensor(v)}
+        return replace(self, **sent)
 
     @property
     def edge_index(self) -> Tensor:

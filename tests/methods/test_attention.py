@@ -1,3 +1,7 @@
+import os
+import subprocess
+import sys
+
 import numpy as np
 import pytest
 import torch
@@ -91,3 +95,12 @@ def test_gpu_equals_cpu():
         return [t.cpu() for t in (output, *torch.autograd.grad(output.sum(), layer.parameters()))]
 
     torch.testing.assert_close(run("cuda"), run("cpu"), atol=1e-4, rtol=1e-4)
+
+
+def test_loading_the_kernels_leaves_torchs_threads_as_they_were():
+    code = (
+        "import torch; torch.set_num_threads(1); import tissuebench.methods.nn.attention_kernels;"
+        "print(torch.get_num_threads())"
+    )
+    environment = os.environ | {"NUMBA_NUM_THREADS": "2"}
+    assert int(subprocess.check_output([sys.executable, "-c", code], env=environment)) == 1

@@ -1,3 +1,5 @@
+from functools import partial
+
 import numpy as np
 import pytest
 import torch
@@ -5,7 +7,7 @@ from sklearn.cluster import KMeans
 from sklearn.metrics import adjusted_rand_score
 
 from tissuebench.methods import builtin_methods
-from tissuebench.methods.dic import conquer
+from tissuebench.methods.dic import Trainer, Training, conquer
 from tissuebench.methods.graphs import Space
 from tissuebench.methods.nn.hergast import Hergast, relational_edges
 
@@ -115,3 +117,19 @@ def test_trains_in_patches_on_the_gpu(make_section):
         for device in ["cpu", "cuda"]
     )
     np.testing.assert_allclose(gpu["embedding"], cpu["embedding"], atol=1e-2)
+
+
+@pytest.mark.gpu
+@pytest.mark.filterwarnings("ignore:Synchronization debug mode")
+def test_an_epoch_never_waits_for_the_gpu(make_section):
+    adata = make_section()
+    edges_among = partial(relational_edges, neighbors=8, expression_neighbors=6)
+    arguments = adata.X.toarray(), Space.of(adata), edges_among, Training(1, 1e-3, 1e-4, 5)
+    trainer = Trainer(Hergast(24), *arguments, patch_size=40, device="cuda")
+    trainer.epoch()
+    torch.cuda.set_sync_debug_mode("error")
+    try:
+        trainer.epoch()
+    finally:
+        torch.cuda.set_sync_debug_mode("default")
+    assert np.isfinite(trainer.infer()).all()

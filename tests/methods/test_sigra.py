@@ -139,7 +139,7 @@ def test_inference_in_blocks_equals_one_pass_of_pyg():
 
 
 def test_finds_planted_bands(embed, stained):
-    assert band_recovery(stained, embed(stained, epochs=60, learning_rate=0.01)) > 0.7
+    assert band_recovery(stained, embed(stained, epochs=60, learning_rate=0.003)) > 0.7
 
 
 def test_the_image_finds_bands_that_expression_only_hints_at(embed, stained):
