@@ -8,11 +8,15 @@ from collections.abc import Callable
 from typing import Any, TypeVar
 
 import numba
+from llvmlite import ir
+from numba.core import cgutils
+from numba.extending import intrinsic
 from threadpoolctl import threadpool_limits
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
 CHUNK = 256
+CACHE_LINE = 64
 # Unsigned indices spare the test for negative ones.
 ROWS, VALUES, INDICES = numba.float32[:, ::1], numba.float32[::1], numba.uint32[::1]
 # Sums may be reordered, so that they vectorise. Infinities keep their meaning.
@@ -47,3 +51,23 @@ def chunk_count(n_rows: int) -> int:
 @inner
 def chunk_rows(chunk: int, n_rows: int) -> range:
     return range(numba.uint32(chunk * CHUNK), numba.uint32(min((chunk + 1) * CHUNK, n_rows)))
+
+
+@intrinsic  # type: ignore[untyped-decorator]
+def _prefetch_line(_: Any, address: Any) -> Any:
+    def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> None:
+        pointer, flag = cgutils.voidptr_t, ir.IntType(32)
+        kind = ir.FunctionType(ir.VoidType(), [pointer, flag, flag, flag])
+        function = cgutils.get_or_insert_function(builder.module, kind, "llvm.prefetch.p0")
+        # To read, to keep in every cache, and as data.
+        builder.call(function, [builder.inttoptr(arguments[0], pointer), *map(flag, (0, 3, 1))])
+
+    return numba.void(numba.uintp), emit
+
+
+@inner
+def prefetch(matrix: Any, row: int) -> None:
+    """Start loading a row that is needed soon."""
+    start = matrix.ctypes.data + numba.uintp(row * matrix.strides[0])
+    for offset in range(0, matrix.strides[0], CACHE_LINE):
+        _prefetch_line(start + numba.uintp(offset))

@@ -6,7 +6,7 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
-from .attention_kernels import NEGATIVE_SLOPE, attend, edge_scores
+from .attention_kernels import NEGATIVE_SLOPE, attend
 from .graph import Graph
 
 # Started at 1, as RGATConv starts it, the unweighted sum drowns the attention and training fails.
@@ -54,7 +54,8 @@ class RelationalAttention(nn.Module):
 def attend_in_torch(projected: Tensor, cardinality: Tensor, kept: Tensor, graph: Graph) -> Tensor:
     """What `attend` computes, on any device."""
     width = len(cardinality)
-    messages, scores = projected[:, :width].contiguous(), edge_scores(projected, width, graph)
+    messages, queries, keys = projected[:, :width].contiguous(), *projected.T[width : width + 2]
+    scores = queries.index_select(0, graph.receiver_slot) + keys.index_select(0, graph.sender_slot)
     attention = graph.softmax(functional.leaky_relu(scores, float(NEGATIVE_SLOPE)))
     weighted = graph.gather(messages, attention * kept)
     return torch.addcmul(weighted, cardinality, graph.gather(messages))

@@ -32,6 +32,7 @@ class Graph:
     sender_slot: Tensor
     transposed_offsets: Tensor
     transposed_order: Tensor
+    transposed_receiver: Tensor
     weight: Tensor | None = None
 
     @classmethod
@@ -48,6 +49,7 @@ class Graph:
             "sender_slot": slots,
             "transposed_offsets": np.searchsorted(slots[transposed_order], np.arange(n_slots + 1)),
             "transposed_order": transposed_order,
+            "transposed_receiver": receiver[transposed_order],
         }
         tensors = {name: torch.from_numpy(v.astype(np.int32)) for name, v in indices.items()}
         if edges.weight is not None:
@@ -109,13 +111,8 @@ def _sum_rows(rows: Tensor, indices: Tensor, offsets: Tensor, weights: Tensor | 
 
 def _scatter(graph: Graph, values: Tensor, weights: Tensor | None) -> Tensor:
     """For each slot, the weighted sum of its receivers' values."""
-    order = graph.transposed_order
-    return _sum_rows(
-        values,
-        graph.receiver.index_select(0, order),
-        graph.transposed_offsets,
-        None if weights is None else weights.index_select(0, order),
-    )
+    by_sender = None if weights is None else weights.index_select(0, graph.transposed_order)
+    return _sum_rows(values, graph.transposed_receiver, graph.transposed_offsets, by_sender)
 
 
 def _edge_products(graph: Graph, by_receiver: Tensor, by_slot: Tensor) -> Tensor:
