@@ -52,8 +52,9 @@ def totals_without_dominant_genes(matrix: Matrix) -> Array:
 
 def size_factors(totals: Array, target: float | None = None) -> Array:
     """What to divide each spot by to reach `target`, by default the median non-zero total."""
-    occupied = totals > 0
-    return np.where(occupied, totals / (target or np.median(totals[occupied])), 1.0)
+    median = np.median(totals[totals > 0])
+    # An empty spot stays empty, but whatever is imputed there comes back at the median depth.
+    return np.asarray(np.where(totals > 0, totals, median) / (target or median))
 
 
 def normalize(matrix: Matrix, factors: Array, *, log: bool) -> Matrix:

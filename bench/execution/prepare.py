@@ -63,19 +63,25 @@ def prepare(request: dict[str, Any], channel: Channel) -> dict[str, Any]:
     fingerprint = hashlib.sha256()
     _hash_into(fingerprint, blind.X, truth.coordinates, truth.labels, *matrices.values())
 
+    # Gaussian noise lifts every entry by an unknown amount, which normalising would not undo.
+    is_lifted = "counts" in kinds and is_counts(matrices["counts"]) and not is_counts(given)
+    is_normalized = adata.uns["library_size"] and not is_lifted
     record = DatasetRecord(
         digest=fingerprint.hexdigest()[:16],
         n_spots=adata.n_obs,
         n_genes=adata.n_vars,
         classes={name: len(column.categories) for name, column in _labels(adata).items()},
         matrices=kinds,
-        spot_total=float(np.median(clean[clean > 0])) if adata.uns["library_size"] else None,
+        spot_total=float(np.median(clean[clean > 0])) if is_normalized else None,
     )
     if "held_out" in kinds:
         record.held_out_ratio = spot_totals(matrices["held_out"]).sum() / truth.input_totals.sum()
     if kinds:
         matrices["input"] = blind.X
         record.has = _guide_scoring(target, matrices, truth, _patterned(adata), record.spot_total)
+        # A copula correlates genes beyond their means, so those do not tell what is invented.
+        if adata.uns.get("simulation", {}).get("simulator") != "copula":
+            record.has.append("independent")
     return record.model_dump()
 
 
@@ -123,7 +129,7 @@ def _guide_scoring(
         "flat": len(guide.flat_genes),
         "mark": 0 < truth.marked.mean() < 1,
         "labels": labels.max() > 0,
-        "markers": len(guide.markers),
+        "markers": spot_total and len(guide.markers),  # ratios need a true zero
     }
     # Gaussian noise leaves no zeros but its minimum.
     if "counts" in matrices and is_counts(given):

@@ -67,6 +67,10 @@ class Board:
         return next((metric for metric in self.metrics if not metric.diagnostic), None)
 
     @property
+    def ranks_accuracy(self) -> bool:
+        return self.headline is not None and not self.headline.false_signal
+
+    @property
     def accuracy(self) -> list[Metric]:
         """The headline metric and the others of its kind."""
         ranking = [metric for metric in self.metrics if not metric.diagnostic]

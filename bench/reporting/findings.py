@@ -29,10 +29,12 @@ class Findings:
 
     @cached_property
     def headline_boards(self) -> dict[str, Board]:
-        """Each dataset's first board, by the dataset's label."""
+        """Each dataset's first board that ranks by accuracy, or else its first, by its label."""
         first: dict[str, Board] = {}
         for board in self.boards:
-            first.setdefault(board.dataset.label, board)
+            earlier = first.setdefault(board.dataset.label, board)
+            if board.ranks_accuracy and not earlier.ranks_accuracy:
+                first[board.dataset.label] = board
         return first
 
     def is_headline(self, board: Board) -> bool:
@@ -49,6 +51,11 @@ class Findings:
         for board in self.headline_boards.values():
             tasks.setdefault(board.dataset.task, []).append(board)
         return tasks
+
+    def ranked(self, task: str) -> list[Board]:
+        """Those of the overall ranking. False signal, which rewards inaction, counts only alone."""
+        boards = [board for board in self.tasks[task] if board.headline]
+        return [board for board in boards if board.ranks_accuracy] or boards
 
     @cached_property
     def methods(self) -> dict[str, MethodSpec]:

@@ -6,6 +6,7 @@ from typing import Any
 
 import pandas as pd
 
+from ..readers.section import TRANSFERRED
 from ..scoring.metrics import METRICS, Metric
 from .boards import Board, Entry, overall
 from .costs import MEASURES, Measure, Spent
@@ -99,6 +100,8 @@ def truth_note(board: Board) -> str:
         return "The input shares its sampling noise with these counts, which favours leaving it be."
     if board.truth == "held_out":
         return "The loss of held-out molecules punishes every zero that a method leaves in error."
+    if board.truth == TRANSFERRED:
+        return "These labels were inferred from the same counts that the methods got."
     return ""
 
 
@@ -111,7 +114,7 @@ def false_signal_sheet(findings: Findings, task: str) -> Sheet | None:
     if len(boards) < 2 or not metrics:
         return None
     rows = []
-    for standing in overall(boards):
+    for standing in overall(findings.ranked(task)):
         rows.append([Cell(str(standing.rank or NOTHING)), method_cell(findings, standing.method)])
         for metric in metrics:
             having = [board for board in boards if metric in board.metrics]
@@ -126,7 +129,7 @@ def false_signal_sheet(findings: Findings, task: str) -> Sheet | None:
 
 
 def overall_sheet(findings: Findings, task: str) -> Sheet:
-    boards = [board for board in findings.tasks[task] if board.headline]
+    boards = findings.ranked(task)
     if len(boards) < 2:
         return ranked_sheet(findings, (boards or findings.tasks[task])[0])
     shown = [(b, b.headline) for b in boards if b.headline and len(boards) <= MAX_DATASET_COLUMNS]

@@ -3,6 +3,7 @@
 from collections import Counter
 from collections.abc import Sequence
 
+from ..readers.section import TRANSFERRED
 from .boards import Board, Entry, overall
 from .costs import MEASURES
 from .findings import Findings
@@ -11,11 +12,12 @@ from .summary import NOTHING, TOO_FEW, cost_text, truth_note
 from .wording import counted, listed, score_text, status_words
 
 MOST_NAMED = 3
+CAUTIONED = ("counts", "held_out", TRANSFERRED)
 
 
 def verdict(findings: Findings, task: str) -> dict[str, str]:
     """A heading and its sentences, for each question that the study can answer."""
-    boards = [board for board in findings.tasks[task] if board.headline]
+    boards = findings.ranked(task)
     failed = _failed(findings, task)
     if not boards:
         return {"Best": "Nothing is ranked: no run has a score that can rank.", "Failed": failed}
@@ -24,7 +26,7 @@ def verdict(findings: Findings, task: str) -> dict[str, str]:
         best, sure = _best_on(boards[0]), _sure_on(boards[0])
     else:
         best, sure = _best_over(boards), _sure_over(boards, winners[0])
-    cautions = dict.fromkeys(truth_note(board) for board in boards if board.truth == "counts")
+    cautions = dict.fromkeys(truth_note(board) for board in boards if board.truth in CAUTIONED)
     return {
         "Best": " ".join([best, *filter(None, cautions), *_other_views(findings, boards, winners)]),
         "How sure": sure,
@@ -93,8 +95,10 @@ def _best_over(boards: Sequence[Board]) -> str:
 def _other_views(findings: Findings, boards: Sequence[Board], winners: list[str]) -> list[str]:
     """Truths and clusterers can rank methods in opposite orders."""
     views: dict[str, list[Board]] = {}
+    task = boards[0].dataset.task
     for board in findings.boards:
-        if board.dataset.task == boards[0].dataset.task and not findings.is_headline(board):
+        is_rival = board.ranks_accuracy and board.truth != TRANSFERRED
+        if is_rival and board.dataset.task == task and not findings.is_headline(board):
             views.setdefault(board.view, []).append(board)
     found = []
     for view, alike in views.items():

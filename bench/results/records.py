@@ -17,6 +17,7 @@ LIMIT_STATUSES = ("timeout", "out_of_memory", "gpu_out_of_memory")
 Feature = Literal[
     "signal",  # something to recover, which a slide of genes without any pattern lacks
     "dropped",  # entries that corruption set to zero
+    "independent",  # genes that are correlated only through their means
     "flat",  # genes known to have no pattern
     "mark",  # spots inside and outside a pattern
     "labels",

@@ -116,7 +116,7 @@ _ALL = (
     _false("marker_leakage", "Marker leakage", range=(0, 1), needs=("markers",)),
     _false(
         "false_correlation", "False correlation", range=(0, 1), truths=("means",),
-        tolerance=Tolerance(0.01),
+        needs=("independent",), tolerance=Tolerance(0.01),
     ),
     _structure("morans_i", "Moran's I", "higher", (-1, 1), "Lv et al. 2024", needs=("signal",)),
     _structure("gearys_c", "Geary's C", "lower", (0, 2), "Lv et al. 2024", needs=("signal",)),

@@ -7,6 +7,7 @@ without the time that those take to import.
 from collections.abc import Iterator
 
 import numpy as np
+from scipy.spatial.distance import cdist
 
 from ...methods.preprocess import Array, Matrix
 from .label_metrics import ari
@@ -28,7 +29,7 @@ def dbi(*, components: Array, sample_labels: Array) -> float | None:
     """None if two classes have one centre; scikit-learn would leave that worst of pairs out."""
     centres, classes, sizes = _centres(components, sample_labels)
     radii = np.bincount(classes, np.linalg.norm(components - centres[classes], axis=1)) / sizes
-    apart = np.linalg.norm(centres[:, None] - centres, axis=2)
+    apart = cdist(centres, centres)
     np.fill_diagonal(apart, np.inf)
     if len(sizes) < 2 or not apart.all():
         return None

@@ -9,13 +9,14 @@ from pydantic import BaseModel
 from ...simulators import SIMULATORS, Corruption
 from ..errors import InputError, unknown
 from ..hashing import code_digest, digest, file_stamp
+from ..reach import reach_digest
 from ..readers import ReadOptions, Section, read_section, source_files
 from ..validation import refuse_unknown, validated
 from .specs import DatasetSpec, Task
 from .sweeps import Variant, expand, take_text
 
 ENTRY_KEYS = ["simulator", "path", "task", "name", "sweep"]
-PREPARING_CODE = ("bench/execution/prepare.py", "bench/scoring/guide.py", "simulators/**/*.py")
+PREPARING_CODE = ("bench/execution/prepare.py", "simulators/**/*.py")
 MATRIX_TRUTHS = ("means", "counts", "held_out")
 MIN_SPOTS = 10
 MAX_CLASSES = 500
@@ -73,7 +74,9 @@ def _resolve(typed: dict[str, Any], swept: dict[str, Any], base: Path) -> Varian
         files, code = source_files(path, settings), code_digest("bench/readers/**/*.py")
     stamps = {str(file): file_stamp(file) for file in files}
     content = settings.model_dump()
-    identity = [task, simulator, files, corruption, code, code_digest(*PREPARING_CODE)]
+    # An imputation dataset also holds the graph and the markers that its scores look at.
+    preparing = (reach_digest if task == "imputation" else code_digest)(*PREPARING_CODE)
+    identity = [task, simulator, files, corruption, code, preparing]
     spec = DatasetSpec.model_validate(
         {
             "name": name,

@@ -83,7 +83,7 @@ class Overrides(Table):
         sweep = entry.get("sweep", {})
         if not (_simulator_of(entry) and isinstance(sweep, Mapping)):
             return entry
-        fixed = {key: value for key, value in self.settings.items() if key in _settings_of(entry)}
+        fixed = {k: _from_here(v) for k, v in self.settings.items() if k in _settings_of(entry)}
         swept = {"spots": sorted(set(self.spots))} if len(set(self.spots)) > 1 else {}
         if self.spots and not swept:
             fixed["spots"] = self.spots[0]
@@ -100,6 +100,12 @@ class Overrides(Table):
             if name not in dict(entries):
                 raise InputError(unknown("method of this study", name, dict(entries)))
         return [entry for title, entry in entries if title in self.methods]
+
+
+def _from_here(value: Any) -> Any:
+    """A file named on the command line is in the working directory, not beside the study."""
+    is_file = isinstance(value, str | Path) and Path(value).suffix and Path(value).exists()
+    return str(Path(value).absolute()) if is_file else value
 
 
 def _simulator_of(entry: Mapping[str, Any]) -> Any:

@@ -40,10 +40,10 @@ def const(
     """Variational graph autoencoder, then contrastive learning at three levels.
 
     Where we differ from the authors' code: the context term has the weight 0.1 that they set but
-    add instead of multiplying; the global summary is a mean over spots, not over features; views
-    are projected once, not twice; and k-means uses the run's seed. With several patches, spots
-    are contrasted within a patch, and batch normalisation infers with the whole slice's
-    statistics. There is no image branch, since theirs cannot run as published.
+    add instead of multiplying; views are projected once, not twice; and k-means uses the run's
+    seed. With several patches, spots are contrasted within a patch, and batch normalisation
+    infers with the whole slice's statistics. There is no image branch, since theirs cannot run
+    as published.
     """
     import torch
 

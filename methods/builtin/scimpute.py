@@ -31,7 +31,7 @@ def scimpute(
 
     if adata.n_obs > MAX_SPOTS:
         raise NotApplicable(
-            f"scImpute finds up to {core.MAX_PREDICTORS} exact neighbours for every spot, "
+            f"scImpute finds up to {core.MAX_PREDICTORS} neighbours for every spot, "
             f"and {adata.n_obs:,} spots are past the limit of {MAX_SPOTS:,}"
         )
     if not is_counts(adata.X):

@@ -45,8 +45,9 @@ class Const(Vgae):
         views = [self._view(features, share) for share in DROPPED_COLUMNS]
         order = torch.randperm(len(features), device=features.device)
         real_and_shuffled = torch.stack([code.dense, self.dense_encoder(features[order])])
-        summary = code.dense.mean(dim=0).sigmoid()
-        global_scores = real_and_shuffled @ (self.bilinear @ summary) + self.bilinear_bias
+        # Per spot, as in the authors' code: one for the slice could not tell a shuffle from none.
+        summary = code.dense.mean(dim=1).sigmoid()
+        global_scores = real_and_shuffled @ self.bilinear.sum(dim=1) * summary + self.bilinear_bias
         context_scores = (real_and_shuffled * contexts_of(code.dense, self.first_contexts)).sum(2)
         return (
             10 * self.clustering_loss(code.embedding, target)

@@ -169,6 +169,8 @@ def pool_batch_statistics(trainer: Trainer, model: Vgae) -> None:
         sums = torch.zeros(2, block.norm.num_features, dtype=torch.float64)
         for patch in trainer.patches():
             values = model.dense_encoder[:depth](model.inference_input(patch.features))
+            if depth:  # as in training, and so in the running averages of a single patch
+                values = functional.dropout(values, DROPOUT)
             values = block.linear(values).double()
             sums += torch.stack([values.sum(dim=0), values.square().sum(dim=0)]).cpu()
         mean, mean_square = (sums / n_spots).to(trainer.device)

@@ -150,6 +150,7 @@ def test_const_second_loss_equals_the_dense_formulas():
         entropy = partial(
             functional.binary_cross_entropy_with_logits, target=(torch.arange(2 * N) < N).float()
         )
+        summary = h.mean(1, keepdim=True).sigmoid().expand_as(h).repeat(2, 1)
         centres = model.first_contexts
         for points in [functional.normalize(h).detach()] * 10 + [functional.normalize(h)]:
             shares = (100 * points @ functional.normalize(centres).T).softmax(1)
@@ -157,7 +158,7 @@ def test_const_second_loss_equals_the_dense_formulas():
         return (
             10 * dense_clustering_loss(model, z)
             + 0.3 * dense_contrast(u, v)
-            + 0.1 * entropy(both @ model.bilinear @ h.mean(0).sigmoid() + model.bilinear_bias)
+            + 0.1 * entropy((both @ model.bilinear * summary).sum(1) + model.bilinear_bias)
             + 0.1 * entropy((both * (shares @ centres).sigmoid().repeat(2, 1)).sum(1))
         )
 
@@ -197,7 +198,8 @@ def test_inference_in_blocks_equals_one_dense_pass():
 
 
 @torch.no_grad()
-def test_patches_share_the_statistics_and_the_target_of_the_whole_slice():
+def test_patches_share_the_statistics_and_the_target_of_the_whole_slice(monkeypatch):
+    monkeypatch.setattr(vgae, "DROPOUT", 0.0)
     model = build(const.Const, contexts=3)
     regional = X + 5 * torch.from_numpy(SPACE.coordinates[:, :1]).float()
     edges_among = partial(vgae.convolution_edges, neighbors=3)
@@ -213,6 +215,11 @@ def test_patches_share_the_statistics_and_the_target_of_the_whole_slice():
     torch.testing.assert_close(dense, one_batch)
     q = dense_q(z, model.centres)
     torch.testing.assert_close(target, functional.normalize(q**2 / q.sum(0), p=1))
+
+    without_dropout = model.blocks[1].norm.running_var.sum()
+    monkeypatch.setattr(vgae, "DROPOUT", 0.5)
+    vgae.pool_batch_statistics(trainer, model)
+    assert model.blocks[1].norm.running_var.sum() > 1.3 * without_dropout
 
 
 @both_methods

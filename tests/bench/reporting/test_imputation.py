@@ -44,6 +44,8 @@ def test_a_slide_without_a_pattern_ranks_by_what_is_invented(fake_results, tmp_p
     assert (disc.leaders[0].method, control.leaders[0].method) == ("bold", "shy")
     assert "ranked by what they invent" in ranked_sheet(findings, control).note
     assert "as in the HERGAST paper" in ranked_sheet(findings, findings.boards[1]).note
+    assert findings.ranked("imputation") == [disc]
+    assert verdict(findings, "imputation")["Best"].startswith("bold ranks first")
     rows = false_signal_sheet(findings, "imputation").rows
     assert [cell.text for cell in rows[0][1:]] == ["bold", *["0.800"] * 4]
 

@@ -66,3 +66,15 @@ def test_only_overshooting_or_reversing_a_correlation_is_false(found, expected):
 
     score = false_correlation(paired=pair(found), true_paired=pair(0.5))
     assert score == pytest.approx(expected, abs=1e-9)
+
+
+def test_the_offset_of_gaussian_noise_is_no_error_and_no_leak(prepared):
+    slide = prepared(simulator="tissue", spots=300, genes=30, gaussian_noise=2.0, means=True)
+    scores = slide.score(slide.means + (slide.given - slide.counts).mean())
+    assert scores["means", "rmse"] == pytest.approx(0, abs=1e-3)
+    assert ("means", "marker_leakage") not in scores
+
+
+def test_a_copulas_own_correlations_are_not_called_invented(prepared):
+    slide = prepared(simulator="copula", spots=100, genes=20, dropout=0.3, means=True)
+    assert "false_correlation" not in invented(slide, slide.counts)
