@@ -4,8 +4,6 @@ import math
 from dataclasses import dataclass, replace
 from typing import Literal
 
-from .contract import BadSetting
-
 # "unit" is a total of 1, leaving out the genes that take over 5% of any spot.
 # "residuals" are Pearson residuals: each count is compared with its spot's total, not divided.
 Total = float | Literal["median", "mean", "unit", "residuals"] | None
@@ -30,10 +28,8 @@ class Recipe:
     def is_centred(self) -> bool:
         return self.components > 0 or self.scaling == "z-score" or self.total == "residuals"
 
-    def for_reconstruction(self, chosen_components: int | None) -> "Recipe":
+    def for_reconstruction(self) -> "Recipe":
         """The same up to PCA, so that a model rebuilds genes, of which none is negative."""
-        if chosen_components:
-            raise BadSetting("expression cannot be rebuilt from components; leave that setting out")
         if self.total == "residuals":
             return replace(self, total="mean", log=True, components=0, scaling="none")
         return replace(self, components=0, scaling="none") if self.is_centred else self

@@ -121,7 +121,7 @@ def _recipe(
 ) -> Recipe:
     recipe = recipe_for(preprocessing, variable_genes=variable_genes, components=components)
     if output == "expression":
-        recipe = recipe.for_reconstruction(components)
+        recipe = recipe.for_reconstruction()
     if normalization == "released" and preprocessing == "hergast":
         # The authors scale to a total of 1 only for clustering, and amplify values as they are.
         normalization = "unit-total" if output == "embedding" else "none"

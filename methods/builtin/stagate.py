@@ -53,7 +53,7 @@ def stagate(
         variable_genes = 0
     recipe = recipe_for(preprocessing, variable_genes=variable_genes, components=components)
     if output == "expression":
-        recipe = recipe.for_reconstruction(components)
+        recipe = recipe.for_reconstruction()
     features = prepare(adata, recipe, seed=seed)
     values, space = features.values, Space.of(adata)
     radius = resolve_radius(space, neighbors, radius)

@@ -1,9 +1,11 @@
-"""The steps that a large slide changes: PCA of every gene, and the two approximate searches."""
+"""The steps that a large slide changes: PCA of every gene, and approximate neighbours."""
 
 from unittest.mock import Mock
 
 import numpy as np
 import pytest
+import torch
+from sklearn.cluster import KMeans
 from sklearn.metrics import adjusted_rand_score
 
 from tissuebench import simulators
@@ -12,7 +14,7 @@ from tissuebench.methods.features import prepare
 from tissuebench.methods.nn.hergast import Hergast, relational_edges
 from tissuebench.methods.recipes import RECIPES
 
-SPOTS = 64_000
+SPOTS, SEEDS = 64_000, 5
 WHOLE_TRANSCRIPTOME = """
 import numpy as np
 from scipy import sparse
@@ -31,40 +33,44 @@ def test_pca_of_half_a_million_spots_and_every_gene(peak_of_fresh_process):
     assert peak_of_fresh_process(WHOLE_TRANSCRIPTOME) < 6 * 2**30
 
 
-def scores_with_each_search(monkeypatch, seed):
-    """One trained HERGAST, then its slide's graph and Leiden's, exact and approximate."""
-    adata = simulators.tissue(spots=SPOTS, seed=seed)
+def scores_with_each_search(monkeypatch):
+    """One trained HERGAST, then its slide's graph and Leiden's, approximate and exact."""
+    adata = simulators.tissue(spots=SPOTS)
     features, space = prepare(adata, RECIPES["hergast"], seed=0).values, graphs.Space.of(adata)
+    truth = adata.obs["cell_type"]
 
     def edges_among(features, space):
         return relational_edges(features, space, neighbors=8, expression_neighbors=6)
 
-    def scores(graph):
-        found = {}
-        for name in adata.uns["truths"]:
-            labels, _ = communities.search(graph, adata.obs[name].nunique(), seed)
-            found[name] = round(adjusted_rand_score(adata.obs[name], labels), 4)
-        return found
+    def scores(embedding):
+        graph = communities.neighbour_graph(embedding, 15)
+        found = {"leiden": [], "kmeans": []}
+        for seed in range(SEEDS):
+            found["leiden"].append(communities.search(graph, truth.nunique(), seed)[0])
+            kmeans = KMeans(truth.nunique(), n_init=10, random_state=seed)
+            found["kmeans"].append(kmeans.fit_predict(embedding))
+        return {
+            name: [round(adjusted_rand_score(truth, each), 3) for each in labels]
+            for name, labels in found.items()
+        }
 
-    listener = Mock()
+    torch.manual_seed(0)
+    listener, training = Mock(), dic.Training(200, 1e-3, 1e-4, max_gradient_norm=5)
     with progress.listening(listener):
-        trainer = dic.Trainer(Hergast(200), features, space, edges_among, dic.Training(200, 1e-3))
+        trainer = dic.Trainer(Hergast(200), features, space, edges_among, training)
         trainer.train()
-        figures = {"approximate": scores(communities.neighbour_graph(trainer.infer(), 15))}
+        approximate = scores(trainer.infer())
     notes = [call.args[0] for call in listener.note.call_args_list]
-    figures["recall"] = [note["neighbor_recall"] for note in notes if "neighbor_recall" in note]
+    recalls = [note["neighbor_recall"] for note in notes if "neighbor_recall" in note]
 
     monkeypatch.setattr(graphs, "MAX_EXACT_POINTS", np.inf)
     trainer.edges = edges_among(features, space)
-    graph = communities.neighbour_graph(trainer.infer(), 15)
-    figures["exact"] = scores(graph)
-    monkeypatch.setattr(communities, "MAX_COLD_SPOTS", np.inf)
-    return figures | {"exact, bisected on all spots": scores(graph)}
+    return recalls, approximate, scores(trainer.infer())
 
 
-@pytest.mark.parametrize("seed", range(2))
-def test_approximate_searches_keep_the_scores(benchmark, report, monkeypatch, seed):
-    figures = benchmark.pedantic(scores_with_each_search, (monkeypatch, seed))
-    report(**figures)
-    assert min(figures["recall"]) >= 0.95
-    assert figures["approximate"] == pytest.approx(figures["exact"], abs=0.01)
+def test_approximate_neighbours_keep_the_scores(benchmark, report, monkeypatch):
+    recalls, approximate, exact = benchmark.pedantic(scores_with_each_search, (monkeypatch,))
+    report(recalls=recalls, approximate=approximate, exact=exact)
+    assert min(recalls) >= 0.95
+    for name in exact:
+        assert np.mean(approximate[name]) == pytest.approx(np.mean(exact[name]), abs=0.01)

@@ -9,7 +9,6 @@ from scipy import sparse
 from sklearn.decomposition import PCA
 
 from tissuebench.methods import NotApplicable
-from tissuebench.methods.contract import BadSetting
 from tissuebench.methods.features import prepare
 from tissuebench.methods.preprocess import dense
 from tissuebench.methods.recipes import RECIPES, Preprocessing, recipe_for
@@ -88,7 +87,7 @@ def test_restore_inverts_all_but_clipping(name, layout):
     counts[7] = 0
     adata = section()
     adata.X = layout(counts)
-    for recipe in (recipe_for(name, components=0), RECIPES[name].for_reconstruction(None)):
+    for recipe in (recipe_for(name, components=0), RECIPES[name].for_reconstruction()):
         features = prepare(adata, replace(recipe, variable_genes=30), seed=0)
         values = dense(features.values).copy()
         assert recipe.is_centred or values.min() >= 0
@@ -118,8 +117,6 @@ def test_the_user_can_choose_how_many_genes(name, library_size):
 
 
 def test_components_are_not_restored():
-    with pytest.raises(BadSetting, match="components"):
-        RECIPES["pca"].for_reconstruction(5)
     features = prepare(section(), RECIPES["pca"], seed=0)
     with pytest.raises(ValueError, match="components"):
         features.restore(features.values, section().X)
