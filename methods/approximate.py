@@ -69,8 +69,8 @@ def nearest_with_self(points: Array, count: int) -> tuple[Array, Array]:
     indices = np.full((len(points), count), -1)
     # Points of one cell probe much the same cells, so their products are few and large.
     batches = np.array_split(np.concatenate(cells.members), -(-len(points) // BATCH))
-    allowed = [library["num_threads"] for library in threadpool_info()]
-    threads = min(numba.config.NUMBA_NUM_THREADS, MAX_THREADS, *allowed)
+    allowed = [pool["num_threads"] for pool in threadpool_info() if pool["user_api"] == "blas"]
+    threads = max(1, min(numba.config.NUMBA_NUM_THREADS, MAX_THREADS, *allowed))
     with threadpool_limits(1, "blas"), ThreadPoolExecutor(threads) as pool:
         list(pool.map(lambda rows: _search(points, rows, cells, probes, squares, indices), batches))
     if len(short := np.flatnonzero(indices[:, -1] < 0)):
