@@ -17,6 +17,9 @@ from .preprocess import Array, Matrix, dense
 from .progress import note, stage, track
 
 BLOCK_SPOTS = 4096
+# For inputs of thousands of columns: a block is made dense with its senders, which can be six times
+# as many.
+WIDE_BLOCK_SPOTS = 1024
 
 Layer = Callable[[Tensor, Graph], Tensor]
 
@@ -115,12 +118,19 @@ class Trainer:
             for _ in track(range(self.training.epochs)):
                 self.epoch(loss)
 
-    def infer(self, layers: Sequence[Layer] | None = None, inputs: Matrix = None) -> Array:
+    def infer(
+        self,
+        layers: Sequence[Layer] | None = None,
+        inputs: Matrix = None,
+        *,
+        block_spots: int = BLOCK_SPOTS,
+    ) -> Array:
         """The embedding of the whole slice, or else `layers` applied to `inputs`."""
         self.model.eval()
         heap.return_freed_memory()
         features = self.features if inputs is None else inputs
-        return conquer(layers or self.model.layers(), features, self.edges, device=self.device)
+        layers = layers or self.model.layers()
+        return conquer(layers, features, self.edges, device=self.device, block_spots=block_spots)
 
 
 def fit_embed(

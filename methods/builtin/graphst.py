@@ -43,11 +43,11 @@ def graphst(
     """
     import torch
 
-    from ..dic import Trainer, Training, conquer
+    from ..dic import WIDE_BLOCK_SPOTS, Trainer, Training
     from ..features import prepare
     from ..graphs import Space
     from ..nn.graphst import Graphst, graphst_edges, patch_loss
-    from ..nn.rows import INFERENCE_SPOTS, Rows
+    from ..nn.rows import Rows
 
     recipe = recipe_for(preprocessing, variable_genes=variable_genes, components=components)
     values = prepare(adata, recipe, seed=seed).values
@@ -73,9 +73,7 @@ def graphst(
     )
     trainer.train(patch_loss(model, values, seed=seed, device=device))
     with stage("infer"):
-        factor = conquer(
-            model.layers(), values, trainer.edges, device=device, block_spots=INFERENCE_SPOTS
-        )
+        factor = trainer.infer(block_spots=WIDE_BLOCK_SPOTS)
         embedding = model.principal_components(
             factor, output_components, unit_rows=mode == "stereo-seq"
         )

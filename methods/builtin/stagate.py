@@ -43,10 +43,10 @@ def stagate(
     """
     import torch
 
-    from ..dic import Trainer, Training, conquer
+    from ..dic import WIDE_BLOCK_SPOTS, Trainer, Training
     from ..features import prepare
     from ..graphs import Space, resolve_radius
-    from ..nn.rows import INFERENCE_SPOTS, Rows
+    from ..nn.rows import Rows
     from ..nn.stagate import Stagate, stagate_edges
 
     if output == "expression" and preprocessing == "stagate" and variable_genes is None:
@@ -76,9 +76,7 @@ def stagate(
     trainer.optimizer = model.optimizer(learning_rate, weight_decay)
     trainer.train(lambda patch: model.error(patch.features, patch.graph))
     with stage("infer"):
-        encoded = conquer(
-            model.layers(), values, trainer.edges, device=device, block_spots=INFERENCE_SPOTS
-        )
+        encoded = trainer.infer(block_spots=WIDE_BLOCK_SPOTS)
         embedding = encoded[:, :latent].copy()
     if output != "expression":
         return {"embedding": embedding}

@@ -4,12 +4,10 @@ import torch
 from torch import Tensor
 
 
-def soft_assignment(
-    embedding: Tensor, centres: Tensor, *, width: float = 1.0, power: float = 1.0
-) -> Tensor:
-    """q: each spot's shares in the centres, in proportion to (1 + distance² / width)^−power."""
+def soft_assignment(embedding: Tensor, centres: Tensor) -> Tensor:
+    """q: each spot's shares in the centres, in proportion to 1 / (1 + distance²)."""
     squared_distances = (embedding[:, None] - centres).square().sum(dim=2)
-    return torch.softmax(-power * torch.log1p(squared_distances / width), dim=1)
+    return torch.softmax(-torch.log1p(squared_distances), dim=1)
 
 
 def target_distribution(q: Tensor, column_totals: Tensor) -> Tensor:

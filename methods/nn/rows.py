@@ -9,12 +9,11 @@ from scipy import sparse
 from torch import Tensor
 from torch.nn import functional
 
-from ..preprocess import Matrix, dense
+from ..dic import dense_tensor
+from ..preprocess import Matrix
 
 # Above this share of non-zeros, dense products are quicker on a CPU.
 MAX_SPARSE_DENSITY = 0.15
-# Inference makes a block and its senders dense. At this size they are no larger than a patch.
-INFERENCE_SPOTS = 1024
 
 
 class Rows:
@@ -55,7 +54,7 @@ class Rows:
 
     @cached_property
     def _dense(self) -> Tensor:
-        return torch.from_numpy(dense(self._values)).to(self._device)
+        return dense_tensor(self._values, self._device)
 
     @cached_property
     def _transposed(self) -> Matrix:

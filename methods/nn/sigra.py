@@ -10,15 +10,12 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
-from ..dic import GraphModel, Layer, Trainer, Training, conquer
+from ..dic import WIDE_BLOCK_SPOTS, GraphModel, Layer, Trainer, Training
 from ..graphs import Edges, Space, spatial_graph, undirected
 from ..preprocess import Array, Matrix, dense
 from ..progress import stage
 from .graph import Graph
 from .transformer import TransformerLayer
-
-# A block's senders can outnumber it sixfold, and each brings thousands of image features.
-INFERENCE_BLOCK_SPOTS = 1024
 
 
 @dataclass(frozen=True)
@@ -127,10 +124,4 @@ def fit_sigra(
     trainer = Trainer(model, features, space, edges_among, training, **options)
     trainer.train()
     with stage("infer"):
-        return conquer(
-            model.layers(),
-            features,
-            trainer.edges,
-            device=trainer.device,
-            block_spots=INFERENCE_BLOCK_SPOTS,
-        )
+        return trainer.infer(block_spots=WIDE_BLOCK_SPOTS)
