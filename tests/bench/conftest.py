@@ -1,3 +1,4 @@
+import sys
 import textwrap
 
 import pytest
@@ -11,6 +12,14 @@ import numpy as np
 from tissuebench.methods import *
 smoother = method(output="expression", scale="counts")
 """
+
+
+@pytest.fixture(autouse=True)
+def forget_user_methods(monkeypatch):
+    """`apply` imports `mine.py` into this process, where the next test would find it."""
+    monkeypatch.setattr(sys, "path", sys.path.copy())
+    yield
+    sys.modules.pop("mine", None)
 
 
 @pytest.fixture(scope="session")

@@ -121,7 +121,6 @@ def test_modules_entry_points_and_imported_functions(tmp_path, write_methods, mo
             ["expression"],
             ["mine.py"],
         )
-    del sys.modules["mine"]
 
 
 def test_a_function_of_a_notebook_gets_advice():
