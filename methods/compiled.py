@@ -69,5 +69,7 @@ def _prefetch_line(_: Any, address: Any) -> Any:
 def prefetch(matrix: Any, row: int) -> None:
     """Start loading a row that is needed soon."""
     start = matrix.ctypes.data + numba.uintp(row * matrix.strides[0])
-    for offset in range(0, matrix.strides[0], CACHE_LINE):
-        _prefetch_line(start + numba.uintp(offset))
+    stop = start + numba.uintp(matrix.strides[0])
+    while start < stop:  # a `range` with a step divides to find its length
+        _prefetch_line(start)
+        start += numba.uintp(CACHE_LINE)

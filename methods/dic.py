@@ -84,7 +84,8 @@ class Trainer:
             weight_decay=training.weight_decay,
             fused=True,
         )
-        self.rows = divide(space, patch_size) if dic else [np.arange(len(space.slides))]
+        patches = divide(space, patch_size) if dic else []
+        self.rows = patches if len(patches) > 1 else [np.arange(len(space.slides))]
         note(patches=len(self.rows), patch_size=patch_size if dic else None)
         with stage("graphs"):
             self.edges = edges_among(features, space)

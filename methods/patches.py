@@ -11,12 +11,15 @@ from .preprocess import Array
 
 
 def divide(space: Space, patch_size: int) -> list[Array]:
-    """Cut each slide of n spots into m × m equal patches, m = round(sqrt(n / patch_size))."""
+    """Cut each slide of n spots into m × m equal patches, m = round(sqrt(n / patch_size)).
+
+    A patch lists its spots line by line, so that neighbours are near in memory too.
+    """
     patches = []
     for rows in space.rows_by_slide():
         cuts = max(1, round(np.sqrt(len(rows) / patch_size)))
         x, y = unit_free(space.coordinates[rows]).T[:2]
         for strip in np.array_split(np.lexsort((y, x)), cuts):
             for tile in np.array_split(strip[np.lexsort((x[strip], y[strip]))], cuts):
-                patches.append(np.sort(rows[tile]))
+                patches.append(rows[tile])
     return [rows for rows in patches if len(rows)]

@@ -23,10 +23,13 @@ from ..compiled import (
     prefetch,
     serial,
 )
+from ..lanes import load, store, total, zeros
 from ..preprocess import Array
 from .graph import Graph
 
 NEGATIVE_SLOPE = np.float32(0.2)
+WIDE, NARROW = 32, 4  # columns summed at once
+GROUP = 16  # rows whose neighbours stay in the cache from one strip of columns to the next
 AHEAD = 8  # edges; the rows that they lead to lie anywhere in a matrix larger than the cache
 
 
@@ -35,7 +38,7 @@ def _softmax_rows(rows: Any, ends: Array, edges: Any, slope: Array, attention: A
     offsets, receiver_slot, sender_slot = edges
     for spot in rows:
         received = range(offsets[spot], offsets[spot + 1])
-        largest, total = np.float32(-np.inf), np.float32(0)
+        largest, summed = np.float32(-np.inf), np.float32(0)
         for edge in received:
             score = ends[receiver_slot[edge], 0] + ends[sender_slot[edge], 1]
             slope[edge] = np.float32(1) if score > 0 else NEGATIVE_SLOPE
@@ -43,9 +46,9 @@ def _softmax_rows(rows: Any, ends: Array, edges: Any, slope: Array, attention: A
             largest = max(largest, attention[edge])
         for edge in received:
             attention[edge] = np.exp(attention[edge] - largest)
-            total += attention[edge]
+            summed += attention[edge]
         for edge in received:
-            attention[edge] /= total
+            attention[edge] /= summed
 
 
 @parallel(ROWS, INDICES, INDICES, INDICES, VALUES, VALUES)
@@ -64,61 +67,98 @@ def _softmax(
 
 
 @inner
-def _sum_rows(
-    rows: Any, values: Array, shared: Array, weights: Array, offsets: Array, of: Array, out: Array
-) -> None:
-    for row in rows:
-        for column in range(out.shape[1]):
-            out[row, column] = 0
-        for edge in range(offsets[row], offsets[row + 1]):
-            prefetch(values, of[min(edge + AHEAD, len(of) - 1)])
-            weight, source = weights[edge], of[edge]
-            for column in range(len(shared)):
-                out[row, column] += (weight + shared[column]) * values[source, column]
+def _strips(width: int) -> tuple[range, range, range]:
+    narrow, single = width - width % WIDE, width - width % NARROW
+    return range(0, narrow, WIDE), range(narrow, single, NARROW), range(single, width)
 
 
-@parallel(ROWS, VALUES, VALUES, INDICES, INDICES, ROWS)
+@inner
+def _sum_columns(rows: Any, column: int, zero: Any, inputs: Any, out: Array) -> None:
+    values, shared, weights, offsets, of = inputs
+    for spot in rows:
+        weighted = plain = zero
+        for edge in range(offsets[spot], offsets[spot + 1]):
+            if column == 0:
+                prefetch(values, of[min(edge + AHEAD, len(of) - 1)])
+            value = load(values, of[edge], column, zero)
+            weighted, plain = weighted + value * weights[edge], plain + value
+        store(out, spot, column, weighted + plain * load(shared, 0, column, zero))
+
+
+@inner
+def _sum_rows(rows: Any, inputs: Any, out: Array) -> None:
+    wide, narrow, single = _strips(out.shape[1])
+    for start in range(rows.start, rows.stop, GROUP):
+        group = range(start, min(start + GROUP, rows.stop))
+        for column in wide:
+            _sum_columns(group, column, zeros(WIDE), inputs, out)
+        for column in narrow:
+            _sum_columns(group, column, zeros(NARROW), inputs, out)
+        for column in single:
+            _sum_columns(group, column, zeros(1), inputs, out)
+
+
+@parallel(ROWS, ROWS, VALUES, INDICES, INDICES, ROWS)
 def _sum(
     values: Array, shared: Array, weights: Array, offsets: Array, of: Array, out: Array
 ) -> None:
     for chunk in prange(chunk_count(len(out))):
-        _sum_rows(chunk_rows(chunk, len(out)), values, shared, weights, offsets, of, out)
+        _sum_rows(chunk_rows(chunk, len(out)), (values, shared, weights, offsets, of), out)
 
 
 @inner
-def _product_rows(
-    rows: Any,
-    upstream: Array,
-    projected: Array,
-    offsets: Array,
-    sender_slot: Array,
-    by_edge: Array,
-    by_column: Array,
-) -> None:
-    for spot in rows:
-        for edge in range(offsets[spot], offsets[spot + 1]):
-            prefetch(projected, sender_slot[min(edge + AHEAD, len(sender_slot) - 1)])
-            total, slot = np.float32(0), sender_slot[edge]
-            for column in range(len(by_column)):
-                product = upstream[spot, column] * projected[slot, column]
-                by_column[column] += product
-                total += product
-            by_edge[edge] = total
+def _backward_columns(rows: Any, column: int, zero: Any, inputs: Any, gradients: Any) -> None:
+    upstream, values, shared, weights, offsets, receiver = inputs
+    by_value, by_shared, by_weight = gradients
+    for slot in rows:
+        value, weighted, plain = load(values, slot, column, zero), zero, zero
+        for edge in range(offsets[slot], offsets[slot + 1]):
+            if column == 0:
+                prefetch(upstream, receiver[min(edge + AHEAD, len(receiver) - 1)])
+            arriving = load(upstream, receiver[edge], column, zero)
+            weighted, plain = weighted + arriving * weights[edge], plain + arriving
+            by_weight[edge] += total(arriving * value)
+        store(by_value, slot, column, weighted + plain * load(shared, 0, column, zero))
+        store(by_shared, 0, column, load(by_shared, 0, column, zero) + plain * value)
 
 
-@parallel(ROWS, ROWS, INDICES, INDICES, VALUES, ROWS)
-def _products(
+@inner
+def _backward_rows(rows: Any, inputs: Any, gradients: Any) -> None:
+    wide, narrow, single = _strips(inputs[0].shape[1])
+    for start in range(rows.start, rows.stop, GROUP):
+        group = range(start, min(start + GROUP, rows.stop))
+        for column in wide:
+            _backward_columns(group, column, zeros(WIDE), inputs, gradients)
+        for column in narrow:
+            _backward_columns(group, column, zeros(NARROW), inputs, gradients)
+        for column in single:
+            _backward_columns(group, column, zeros(1), inputs, gradients)
+
+
+@parallel(ROWS, ROWS, ROWS, VALUES, INDICES, INDICES, INDICES, ROWS, ROWS, VALUES)
+def _sum_backward(
     upstream: Array,
-    projected: Array,
+    values: Array,
+    shared: Array,
+    weights: Array,
     offsets: Array,
-    sender_slot: Array,
-    by_edge: Array,
-    by_column: Array,
+    order: Array,
+    receiver: Array,
+    by_value: Array,
+    by_shared: Array,
+    by_weight: Array,
 ) -> None:
-    """The gradient times the message on every edge, summed over columns and over edges."""
-    for chunk in prange(len(by_column)):
-        rows = chunk_rows(chunk, len(upstream))
-        _product_rows(rows, upstream, projected, offsets, sender_slot, by_edge, by_column[chunk])
+    """The gradients of `_sum`, from one pass over the transposed graph."""
+    reordered, by_reordered = np.empty_like(weights), np.empty_like(weights)
+    for chunk in prange(len(by_shared)):
+        rows = chunk_rows(chunk, len(values))
+        sent = range(offsets[rows.start], offsets[rows.stop])
+        for edge in sent:
+            reordered[edge], by_reordered[edge] = weights[order[edge]], 0
+        inputs = upstream, values, shared, reordered, offsets, receiver
+        _backward_rows(rows, inputs, (by_value, by_shared[chunk : chunk + 1], by_reordered))
+        for edge in sent:
+            by_weight[order[edge]] = by_reordered[edge]
 
 
 @serial(*[VALUES] * 4, INDICES, INDICES, INDICES, ROWS)
@@ -134,11 +174,11 @@ def _softmax_backward(
 ) -> None:
     for spot in range(len(offsets) - 1):
         received = range(offsets[spot], offsets[spot + 1])
-        total = np.float32(0)
+        summed = np.float32(0)
         for edge in received:
-            total += by_edge[edge] * weights[edge]
+            summed += by_edge[edge] * weights[edge]
         for edge in received:
-            by_score = (by_edge[edge] * weights[edge] - attention[edge] * total) * slope[edge]
+            by_score = (by_edge[edge] * weights[edge] - attention[edge] * summed) * slope[edge]
             ends[receiver_slot[edge], 0] += by_score
             ends[sender_slot[edge], 1] += by_score
 
@@ -164,7 +204,7 @@ class _Attend(torch.autograd.Function):
         slope, attention = torch.empty_like(kept), torch.empty_like(kept)
         _run(_softmax, projected[:, width : width + 2].contiguous(), *edges, slope, attention)
         weights, result = attention * kept, projected.new_empty(graph.n_spots, width)
-        _run(_sum, projected, cardinality, weights, graph.offsets, graph.sender_slot, result)
+        _run(_sum, projected, cardinality[None], weights, graph.offsets, graph.sender_slot, result)
         ctx.save_for_backward(projected, cardinality, weights, attention, slope)
         ctx.graph, ctx.edges = graph, edges
         return result
@@ -172,17 +212,13 @@ class _Attend(torch.autograd.Function):
     @staticmethod
     def backward(ctx: Any, upstream: Tensor) -> tuple[Tensor, Tensor, None, None]:
         projected, cardinality, weights, attention, slope = ctx.saved_tensors
-        graph, upstream, width = ctx.graph, upstream.contiguous(), len(cardinality)
-        by_edge, ends = torch.empty_like(weights), weights.new_zeros(len(projected), 2)
-        by_column = upstream.new_zeros(chunk_count(graph.n_spots), width)
-        _run(_products, upstream, projected, graph.offsets, graph.sender_slot, by_edge, by_column)
+        graph, width = ctx.graph, len(cardinality)
+        inputs = upstream.contiguous(), projected, cardinality[None], weights
+        transposed = graph.transposed_offsets, graph.transposed_order, graph.transposed_receiver
+        gradient, by_edge = torch.empty_like(projected), torch.empty_like(weights)
+        by_chunk = upstream.new_zeros(chunk_count(len(projected)), width)
+        _run(_sum_backward, *inputs, *transposed, gradient, by_chunk, by_edge)
+        ends = weights.new_zeros(projected[:, width:].shape)
         _run(_softmax_backward, by_edge, weights, attention, slope, *ctx.edges, ends)
-
-        gradient, by_sender = (
-            torch.empty_like(projected),
-            weights.index_select(0, graph.transposed_order),
-        )
-        transposed = graph.transposed_offsets, graph.transposed_receiver
-        _run(_sum, upstream, cardinality, by_sender, *transposed, gradient)
-        gradient[:, width : width + 2] = ends
-        return gradient, by_column.sum(dim=0), None, None
+        gradient[:, width:] = ends
+        return gradient, by_chunk.sum(dim=0), None, None

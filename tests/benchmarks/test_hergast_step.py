@@ -12,6 +12,7 @@ from tissuebench.methods.features import prepare
 from tissuebench.methods.graphs import Space
 from tissuebench.methods.nn.graph import Graph
 from tissuebench.methods.nn.hergast import Hergast, relational_edges
+from tissuebench.methods.patches import divide
 from tissuebench.methods.recipes import RECIPES
 
 DEVICES = ["cpu", pytest.param("cuda", marks=pytest.mark.gpu)]
@@ -38,7 +39,7 @@ class WithoutGraph(torch.nn.Module):
 
 def patch(spots, form, device):
     adata = simulators.tissue(spots=spots)
-    order = np.random.default_rng(0).permutation(adata.n_obs)  # as the harness gives them
+    (order,) = divide(Space.of(adata), spots)
     features = prepare(adata, RECIPES["hergast"], seed=0).values[order]
     edges = relational_edges(features, Space.of(adata)[order], **FORMS[form][0])
     return torch.from_numpy(features).to(device), Graph.of(edges).to(device)

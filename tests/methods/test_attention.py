@@ -54,7 +54,7 @@ def test_gather_gradients_match_finite_differences():
 
 
 @pytest.mark.parametrize("scale", [1, 1e3])
-@given(seed=st.integers(0, 10_000), spots=st.integers(1, 700), width=st.integers(1, 40))
+@given(seed=st.integers(0, 10_000), spots=st.integers(1, 700), width=st.integers(1, 75))
 def test_the_kernels_equal_the_torch_form_under_dropout(scale, seed, spots, width):
     torch.manual_seed(seed)
     relations = [sparse.random(spots, spots, min(1, 2 / spots), rng=seed + r) for r in range(2)]

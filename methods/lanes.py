@@ -1,0 +1,93 @@
+"""A few columns of a float32 row, as a value that a numba kernel keeps in registers.
+
+Numba's own vectoriser sums rows through memory and tests them for overlap at each edge, which
+costs more than the sum. These are LLVM's vectors, so they compile for any processor.
+"""
+
+import operator
+from collections.abc import Callable
+from typing import Any
+
+import numba
+from llvmlite import ir
+from numba.core import cgutils
+from numba.extending import intrinsic, models, overload, register_model
+
+FLAGS = ("reassoc", "contract", "nsz")
+
+
+class Lanes(numba.types.Type):  # type: ignore[misc]
+    def __init__(self, count: int) -> None:
+        self.count = count
+        self.vector = ir.VectorType(ir.FloatType(), count)
+        super().__init__(name=f"Lanes({count})")
+
+
+register_model(Lanes)(lambda manager, lanes: models.PrimitiveModel(manager, lanes, lanes.vector))
+
+
+@intrinsic(prefer_literal=True)  # type: ignore[untyped-decorator]
+def zeros(_: Any, count: Any) -> Any:
+    lanes = Lanes(count.literal_value)
+    return lanes(count), lambda *_: ir.Constant(lanes.vector, None)
+
+
+@intrinsic  # type: ignore[untyped-decorator]
+def load(_: Any, matrix: Any, row: Any, column: Any, like: Lanes) -> Any:
+    """As many columns as `like` has, from `column` on. Bounds are not checked."""
+
+    def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        return builder.load(_address(context, builder, signature, arguments), align=4)
+
+    return like(matrix, numba.intp, numba.intp, like), emit
+
+
+@intrinsic  # type: ignore[untyped-decorator]
+def store(_: Any, matrix: Any, row: Any, column: Any, values: Lanes) -> Any:
+    def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> None:
+        builder.store(arguments[3], _address(context, builder, signature, arguments), align=4)
+
+    return numba.void(matrix, numba.intp, numba.intp, values), emit
+
+
+@intrinsic  # type: ignore[untyped-decorator]
+def total(_: Any, values: Lanes) -> Any:
+    def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        kind = ir.FunctionType(ir.FloatType(), [ir.FloatType(), values.vector])
+        name = f"llvm.vector.reduce.fadd.v{values.count}f32"
+        function = cgutils.get_or_insert_function(builder.module, kind, name)
+        return builder.call(function, [ir.FloatType()(0), arguments[0]], fastmath=FLAGS)
+
+    return numba.float32(values), emit
+
+
+def _address(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+    matrix = context.make_array(signature.args[0])(context, builder, arguments[0])
+    first = cgutils.get_item_pointer(context, builder, signature.args[0], matrix, arguments[1:3])
+    return builder.bitcast(first, signature.args[3].vector.as_pointer())
+
+
+def _define(operation: Callable[[Any, Any], Any], instruction: str) -> None:
+    """Lanes on the left; on the right, lanes or one float32 for all of them."""
+
+    @intrinsic  # type: ignore[untyped-decorator]
+    def apply(_: Any, left: Lanes, right: Any) -> Any:
+        def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+            first, second = arguments
+            if right == numba.float32:
+                second = builder.insert_element(first, second, ir.IntType(32)(0))
+                everywhere = ir.VectorType(ir.IntType(32), left.count)(None)
+                second = builder.shuffle_vector(second, second, everywhere)
+            return getattr(builder, instruction)(first, second, flags=FLAGS)
+
+        return left(left, right), emit
+
+    @overload(operation)  # type: ignore[untyped-decorator]
+    def _(left, right):  # type: ignore[no-untyped-def]
+        if isinstance(left, Lanes) and right in (left, numba.float32):
+            return lambda left, right: apply(left, right)
+        return None
+
+
+_define(operator.add, "fadd")
+_define(operator.mul, "fmul")
