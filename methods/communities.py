@@ -15,6 +15,7 @@ FIRST_RESOLUTION = 0.3
 MAX_TRIALS = 20
 MAX_COLD_SPOTS = 25_000
 GROUP_RESOLUTION_PER_CLUSTER = 0.3
+SPECK_SPOTS, SPECK_SHARE = 200, 0.001
 
 
 def connectivities(embedding: Array, neighbors: int) -> Matrix:
@@ -63,12 +64,18 @@ def partition(
     return np.array(found.membership, dtype=np.int32)
 
 
+def count_without_specks(labels: Array) -> int:
+    """A dozen near-copies can form an island, which if counted would force two classes together."""
+    return int((np.bincount(labels) >= min(SPECK_SPOTS, SPECK_SHARE * len(labels))).sum())
+
+
 def search(graph: igraph.Graph, n_clusters: int, seed: int) -> tuple[Array, float]:
     """Labels with `n_clusters` clusters, or as near as were found, and their resolution."""
-    n_clusters = max(n_clusters, len(graph.connected_components()))
+    components = np.array(graph.connected_components().membership)
+    n_clusters = max(n_clusters, count_without_specks(components))
     if graph.vcount() > MAX_COLD_SPOTS:
         labels, resolution = _search_among_groups(graph, n_clusters, seed)
-        if labels.max() + 1 == n_clusters:
+        if count_without_specks(labels) == n_clusters:
             return labels, resolution
     return _bisect(lambda resolution: partition(graph, resolution, seed), n_clusters)
 
@@ -91,10 +98,10 @@ def _search_among_groups(graph: igraph.Graph, n_clusters: int, seed: int) -> tup
             node_weights=strengths.tolist(),
             n_iterations=2,
         )
-        return np.array(found.membership)
+        return np.asarray(np.array(found.membership)[group])
 
     start, resolution = _bisect(merged, n_clusters)
-    return partition(graph, resolution, seed, start[group]), resolution
+    return partition(graph, resolution, seed, start), resolution
 
 
 def _bisect(trial: Callable[[float], Array], n_clusters: int) -> tuple[Array, float]:
@@ -104,7 +111,7 @@ def _bisect(trial: Callable[[float], Array], n_clusters: int) -> tuple[Array, fl
     best: tuple[int, Array, float] | None = None
     for _ in range(MAX_TRIALS):
         labels = trial(resolution)
-        surplus = int(labels.max()) + 1 - n_clusters
+        surplus = count_without_specks(labels) - n_clusters
         if best is None or abs(surplus) < best[0]:
             best = abs(surplus), labels, resolution
         if surplus == 0:

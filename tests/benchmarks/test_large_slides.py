@@ -47,7 +47,9 @@ def scores_with_each_search(monkeypatch):
         found = {"leiden": [], "kmeans": []}
         for seed in range(SEEDS):
             found["leiden"].append(communities.search(graph, truth.nunique(), seed)[0])
-            kmeans = KMeans(truth.nunique(), n_init=10, random_state=seed)
+            # From the same spots both times, or the luck of the start hides the search's effect.
+            starts = np.random.default_rng(seed).choice(SPOTS, truth.nunique(), replace=False)
+            kmeans = KMeans(truth.nunique(), init=embedding[starts])
             found["kmeans"].append(kmeans.fit_predict(embedding))
         return {
             name: [round(adjusted_rand_score(truth, each), 3) for each in labels]

@@ -63,3 +63,13 @@ def test_a_large_graph_is_searched_in_two_passes_and_clustered_as_well(monkeypat
     cold = communities.partition(graph, resolution, seed=0)
     ours, theirs = (graph.modularity(each, "weight", resolution) for each in (labels, cold))
     assert ours > theirs - 1e-3
+
+
+@pytest.mark.parametrize("max_cold_spots", [1000, 25_000])
+def test_a_speck_does_not_take_the_place_of_a_class(monkeypatch, max_cold_spots):
+    monkeypatch.setattr(communities, "MAX_COLD_SPOTS", max_cold_spots)
+    centres = [[0, 0, 0, 0], [6, 0, 0, 0], [0, 6, 0, 0], [90, 90, 90, 90]]
+    points, truth = make_blobs([2000, 2000, 2000, 5], 4, centers=centres, random_state=0)
+    labels = Leiden(neighbors=5).cluster(points, n_clusters=3, seed=0).labels
+    assert len(set(labels[truth == 3]) & set(labels[truth < 3])) == 0
+    assert adjusted_rand_score(truth, labels) > 0.95
