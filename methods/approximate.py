@@ -4,26 +4,24 @@ Points are grouped into cells by k-means, and each searches only the cells whose
 nearest. Data that give no shortcut are searched nearly whole: they cost time, not recall.
 """
 
-from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from typing import Self
 
 import numba
 import numpy as np
 from scipy import sparse
-from threadpoolctl import threadpool_info, threadpool_limits
 
 from .compiled import ROWS, VALUES, serial
 from .exhaustive import QUERIES, by_distance, nearest_to
 from .preprocess import Array
 from .progress import note
+from .threads import for_each
 
 WANTED_RECALL = 0.975
 SAMPLE = 1000  # points searched exactly to set the effort, and as many again to check it
 CELLS_PER_ROOT = 2.5
 TRAINING_POINTS_PER_CELL, TRAINING_ROUNDS = 40, 5
 BATCH, BLOCK = 8192, 1024
-MAX_THREADS = 8  # each holds its batch's distances to every centre
 
 
 @dataclass(frozen=True)
@@ -69,10 +67,7 @@ def nearest_with_self(points: Array, count: int) -> tuple[Array, Array]:
     indices = np.full((len(points), count), -1)
     # Points of one cell probe much the same cells, so their products are few and large.
     batches = np.array_split(np.concatenate(cells.members), -(-len(points) // BATCH))
-    allowed = [pool["num_threads"] for pool in threadpool_info() if pool["user_api"] == "blas"]
-    threads = max(1, min(numba.config.NUMBA_NUM_THREADS, MAX_THREADS, *allowed))
-    with threadpool_limits(1, "blas"), ThreadPoolExecutor(threads) as pool:
-        list(pool.map(lambda rows: _search(points, rows, cells, probes, squares, indices), batches))
+    for_each(batches, lambda rows: _search(points, rows, cells, probes, squares, indices))
     if len(short := np.flatnonzero(indices[:, -1] < 0)):
         indices[short] = nearest_to(points, short, count)[1]
 

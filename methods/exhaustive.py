@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 
 from .preprocess import Array
+from .threads import for_each
 
 QUERIES = 128
 SPARE = 2
@@ -49,18 +50,20 @@ def _shortlists(points: Array, rows: Array, count: int, dtype: Any) -> tuple[Arr
     table[n_points:, width] = np.finfo(dtype).max
 
     distances, indices = np.empty((len(rows), count)), np.empty((len(rows), count), np.intp)
-    buffer = np.empty((min(QUERIES, len(rows)), len(table)), dtype)
-    for start in range(0, len(rows), QUERIES):
+
+    def search(start: int) -> None:
         block = slice(start, start + QUERIES)
         queries = -2 * table[rows[block]]
         queries[:, width] = 1
-        scores = np.matmul(queries, table.T, out=buffer[: len(queries)])
+        scores = queries @ table.T
         # Folded into columns, the smallest scores lie in the columns with the smallest minima.
         columns = _smallest(scores.reshape(len(scores), folds, stride).min(axis=1), count)
         candidates = (columns[:, :, None] + stride * np.arange(folds)).reshape(len(scores), -1)
         places = _smallest(np.take_along_axis(scores, candidates, axis=1), count)
         chosen = np.take_along_axis(candidates, places, axis=1)
         distances[block], indices[block] = by_distance(points, rows[block], np.sort(chosen))
+
+    for_each(range(0, len(rows), QUERIES), search)
     return distances, indices
 
 

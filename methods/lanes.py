@@ -82,7 +82,7 @@ def _define(operation: Callable[[Any, Any], Any], instruction: str) -> None:
 
         return left(left, right), emit
 
-    @overload(operation)  # type: ignore[untyped-decorator]
+    @overload(operation)
     def _(left, right):  # type: ignore[no-untyped-def]
         if isinstance(left, Lanes) and right in (left, numba.float32):
             return lambda left, right: apply(left, right)
