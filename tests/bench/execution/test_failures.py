@@ -166,7 +166,11 @@ def test_a_stopped_harness_leaves_no_worker(tmp_path, write_methods, how):
     write_methods(tmp_path, METHODS)
     (tmp_path / "study.toml").write_text(STUDY.format(""))
     command = [sys.executable, "-m", "tissuebench.bench", "run", "study.toml", "--out", "out"]
-    with subprocess.Popen(command, cwd=tmp_path, start_new_session=True) as harness:
+    # A shell starts background jobs with SIGINT ignored, and the harness would inherit that.
+    before = signal.signal(signal.SIGINT, signal.default_int_handler)
+    harness = subprocess.Popen(command, cwd=tmp_path, start_new_session=True)
+    signal.signal(signal.SIGINT, before)
+    with harness:
         wait_until((tmp_path / "mine.py.pids").exists)
         assert len(survivors(tmp_path)) == 3
         os.killpg(harness.pid, how)
