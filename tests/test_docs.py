@@ -10,7 +10,7 @@ from tissuebench import bench
 from tissuebench.methods import builtin_methods
 
 ROOT = Path(__file__).parents[1]
-PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+PAGES = [ROOT / "README.md", ROOT / "results/README.md", *sorted((ROOT / "docs").glob("*.md"))]
 
 
 def blocks(page, language):
