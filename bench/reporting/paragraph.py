@@ -126,7 +126,8 @@ def _measuring(findings: Findings) -> str:
         *(f"{size(each.memory / 2**20)} of memory" for each in limits if each.memory),
         *(f"{size(each.gpu_memory / 2**20)} of GPU memory" for each in limits if each.gpu_memory),
     ]
-    limited = f", limited to {listed(dict.fromkeys(stated))}" if stated else ""
+    lead = ", limited to" if len(set(limits)) == 1 else "; the limits differed, and included"
+    limited = f"{lead} {listed(dict.fromkeys(stated))}" if stated else ""
     setups = " or ".join(f"({setup})" for setup in findings.setups.values())
     return (
         f"Each run had a fresh process {setups}{limited}. Times leave out imports, compilation and "

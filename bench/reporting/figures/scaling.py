@@ -68,9 +68,10 @@ def _plot(findings: Findings, runs: Any, measures: list[Measure], title: str, ca
 
     planned = set(runs["run_id"])
     limits = {run.limits for run in findings.results.manifest.plan.runs if run.id in planned}
-    for axes, measure in zip(grid, measures, strict=True):
-        _frame(axes, measure, list(runs["spots"].dropna().unique()), limits)
-    if any(getattr(each, measure.limit) for each in limits for measure in measures):
+    levels = [_shared_limit(limits, measure) for measure in measures]
+    for axes, measure, level in zip(grid, measures, levels, strict=True):
+        _frame(axes, measure, list(runs["spots"].dropna().unique()), level)
+    if any(levels):
         keys["(the limit)"] = Line2D([], [], **LIMIT)
     if stopped.any():
         keys["(stopped at a limit)"] = Line2D([], [], color="black", **STOPPED)
@@ -101,8 +102,14 @@ def _label(name: str, runs: Any, exponents: list[float | None]) -> str:
     return f"{name}: {'; '.join(notes)}" if notes else name
 
 
-def _frame(axes: Axes, measure: Measure, sizes: list[float], limits: set[Limits]) -> None:
-    for limit in {getattr(each, measure.limit) for each in limits} - {None}:
+def _shared_limit(limits: set[Limits], measure: Measure) -> float | None:
+    """Merged studies can differ in their limits, and a line would seem to hold for every method."""
+    first, *others = {getattr(each, measure.limit) for each in limits}
+    return None if others else first
+
+
+def _frame(axes: Axes, measure: Measure, sizes: list[float], limit: float | None) -> None:
+    if limit:
         level = limit if measure.is_time else limit / 2**20
         axes.axhline(level, **LIMIT)
         axes.update_datalim([(sizes[0], level)])

@@ -38,6 +38,8 @@ def sweep_plots(findings: Findings) -> Iterator[Plot]:
         for key in dict.fromkeys(k for method in findings.methods.values() for k in method.swept):
             if found := list(_method_panels(findings, boards, key)):
                 yield _plot(findings, found, key, f"Score against the setting {key}: {task}")
+        if found := list(_resolution_panels(findings, boards)):
+            yield _plot(findings, found, "resolution", f"Score against Leiden's resolution: {task}")
 
 
 def _dataset_panels(findings: Findings, boards: Sequence[Board], key: str) -> Iterator[Panel]:
@@ -63,6 +65,26 @@ def _method_panels(findings: Findings, boards: Sequence[Board], key: str) -> Ite
         ]
         if any(point.entry.rank for line in lines for point in line):
             yield f"{wrapped(board.dataset.label)}\n{wrapped(board.view)}", lines
+
+
+def _resolution_panels(findings: Findings, boards: Sequence[Board]) -> Iterator[Panel]:
+    runs = findings.results.manifest.plan.runs
+    settings = {each.label: each.settings for run in runs for each in run.clusterers}
+    groups: dict[tuple[str, str, int], list[Board]] = {}
+    for board in boards:
+        if board.headline and (leiden := settings.get(board.clusterer, {})).get("resolution"):
+            alike = board.dataset.label, board.truth, leiden["neighbors"]
+            groups.setdefault(alike, []).append(board)
+    several = len({neighbors for *_, neighbors in groups}) > 1
+    for (dataset, truth, neighbors), group in groups.items():
+        if len(group) > 1:
+            lines: dict[str, list[Point]] = {}
+            for board in group:
+                value = settings[board.clusterer]["resolution"]
+                for entry in board.entries:
+                    lines.setdefault(entry.method, []).append(Point(value, board, entry))
+            view = f"truth {truth}" + several * f", {neighbors} neighbours"
+            yield f"{wrapped(dataset)}\n{wrapped(view)}", list(lines.values())
 
 
 def _plot(findings: Findings, every: list[Panel], key: str, title: str) -> Plot:

@@ -12,6 +12,9 @@ from tissuebench.bench.reporting.figures.scores import score_plots
 from tissuebench.bench.reporting.figures.sweeps import sweep_plots
 from tissuebench.bench.reporting.findings import Findings
 from tissuebench.bench.reporting.palette import looks_of
+from tissuebench.bench.reporting.paragraph import methods_paragraph
+from tissuebench.bench.results.merge import merge_results
+from tissuebench.bench.results.tables import load_results
 from tissuebench.methods.graphs import Space
 
 
@@ -44,6 +47,20 @@ def test_growth_is_fitted_to_finished_sizes_and_failures_are_marked(fake_results
     assert ("X", [[16000, 60]]) in drawn
     assert ("x", [[4000, 1]]) in drawn
     assert ("None", [[0, 60], [1, 60]]) in drawn
+
+
+def test_a_limit_that_only_some_methods_had_is_not_drawn_across_all(fake_results, tmp_path):
+    datasets = [{"simulator": "tissue", "sweep": {"spots": [1000, 2000]}}]
+    folders = {"free": {"memory": "1 GiB"}, "timed": {"memory": "1 GiB", "time": "30 s"}}
+    for name, limits in folders.items():
+        fake_results(tmp_path / name, [name], lambda run: 0.5, datasets=datasets, limits=limits)
+    merged = merge_results([tmp_path / name for name in folders], tmp_path / "both")
+    results = load_results(merged.path)
+    (plot,) = draw(scaling_plots, results)
+    time, memory = ([line.get_xydata().tolist() for line in a.lines] for a in plot.figure.axes)
+    assert [[0, 30], [1, 30]] not in time
+    assert [[0, 1024], [1, 1024]] in memory
+    assert "the limits differed" in methods_paragraph(Findings.of(results))
 
 
 def test_growth_is_not_fitted_across_hardware(fake_results, tmp_path):
@@ -87,6 +104,21 @@ def test_a_sweep_varies_one_setting_in_each_panel(fake_results, tmp_path):
     assert k.figure.axes[0].lines[0].get_xydata() == pytest.approx(
         np.array([[1, 0.31], [2, 0.32], [5, 0.35]])
     )
+
+
+def test_fixed_resolutions_form_a_line_without_the_other_clusterers(fake_results, tmp_path):
+    def score(group, metric):
+        share = group.clusterer.settings.get("resolution") or 0.9
+        return share if group.truth == "cell_type" else share / 2
+
+    fixed = [{"name": "leiden", "resolution": each} for each in (0.5, 0.1)]
+    wider = {"name": "leiden", "resolution": 0.3, "neighbors": 30}
+    methods = [{"name": "a", "output": "embedding"}]
+    clusterers = ["leiden", "kmeans", wider, *fixed]
+    results = fake_results(tmp_path, methods, lambda run: {"score": score}, clusterers=clusterers)
+    (plot,) = draw(sweep_plots, results)
+    lines = [axes.lines[0].get_xydata().tolist() for axes in plot.figure.axes]
+    assert lines == [[[0.1, 0.1], [0.5, 0.5]], [[0.1, 0.05], [0.5, 0.25]]]
 
 
 def test_a_method_has_one_colour_in_every_figure(tabled):
