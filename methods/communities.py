@@ -66,7 +66,18 @@ def partition(
 
 def count_without_specks(labels: Array) -> int:
     """A dozen near-copies can form an island, which if counted would force two classes together."""
-    return int((np.bincount(labels) >= min(SPECK_SPOTS, SPECK_SHARE * len(labels))).sum())
+    return _large_enough(np.bincount(labels), len(labels))
+
+
+def classes_without_specks(truth: Array) -> int:
+    """The classes that the search would count if it found them. Unlabelled spots are -1."""
+    labelled = truth[truth >= 0]
+    sizes = np.bincount(labelled) * len(truth) / len(labelled)
+    return max(1, _large_enough(sizes, len(truth)))
+
+
+def _large_enough(sizes: Array, n_spots: int) -> int:
+    return int((sizes >= min(SPECK_SPOTS, SPECK_SHARE * n_spots)).sum())
 
 
 def search(graph: igraph.Graph, n_clusters: int, seed: int) -> tuple[Array, float]:

@@ -17,6 +17,10 @@ class Clustering:
 class Clusterer(Table):
     summary: ClassVar[str]
 
+    def target(self, n_classes: int, truth: Any) -> int:
+        """The `n_clusters` to ask for. `truth` has the spots that will be clustered."""
+        return n_classes
+
     def cluster(self, embedding: Any, *, n_clusters: int, seed: int) -> Clustering:
         raise NotImplementedError
 
@@ -25,6 +29,12 @@ class Leiden(Clusterer):
     summary = "Leiden on scanpy's neighbour graph, searched for the true number of clusters"
     resolution: float | None = Field(None, gt=0)
     neighbors: int = Field(15, ge=2, le=500)
+
+    def target(self, n_classes: int, truth: Any) -> int:
+        """The search counts no speck, so asking for one would split a large class in its place."""
+        from ...methods.communities import classes_without_specks
+
+        return classes_without_specks(truth)
 
     def cluster(self, embedding: Any, *, n_clusters: int, seed: int) -> Clustering:
         from ...methods.communities import neighbour_graph, partition, search

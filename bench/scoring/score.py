@@ -53,6 +53,9 @@ class Scoring:
         scored = self.scores.groups.setdefault(group.key, Scored())
         return scored, [METRICS[name] for name in group.metrics if name not in scored.values]
 
+    def _true_labels(self, truth: Truth, group: ScoreGroup) -> Array:
+        return np.asarray(truth.labels[list(self.data.classes).index(group.truth)])
+
     def _score_labels(self, groups: list[ScoreGroup]) -> None:
         truth = Truth.load(self.folder.dataset(self.run))
         files = prediction_files(self.run, self.data)
@@ -63,7 +66,7 @@ class Scoring:
             if group.clusterer:
                 labels = self._clusters(group, partial(np.array, prediction), slice(None))
             scored.n_clusters = len(np.unique(labels))
-            true_labels = truth.labels[list(self.data.classes).index(group.truth)]
+            true_labels = self._true_labels(truth, group)
             inputs = LabelInputs(true_labels, space, _patch_size(self.folder, self.run))
             for metric in owed:
                 scored.values[metric.name] = inputs.score(metric, labels)
@@ -113,7 +116,8 @@ class Scoring:
         if not (scored.values and has_array(file)):
             clusterer = CLUSTERERS[group.clusterer.name].model_validate(group.clusterer.settings)
             embedding, labels = embed(), np.full(self.data.n_spots, -1, np.int32)
-            n_clusters, labels[rows] = self.data.classes[group.truth], 0
+            truth = self._true_labels(Truth.load(self.folder.dataset(self.run)), group)[rows]
+            n_clusters, labels[rows] = clusterer.target(self.data.classes[group.truth], truth), 0
             # Of constant expression, a clusterer would only cut up the order of the rows.
             if self.run.output == "embedding" or embedding.any():
                 with stage(group.key):

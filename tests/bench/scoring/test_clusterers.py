@@ -7,6 +7,7 @@ import scanpy
 from sklearn.datasets import make_blobs
 from sklearn.metrics import adjusted_rand_score
 
+from tissuebench import bench
 from tissuebench.bench.scoring.clusterers import CLUSTERERS, Leiden
 from tissuebench.methods import communities
 
@@ -63,6 +64,23 @@ def test_a_large_graph_is_searched_in_two_passes_and_clustered_as_well(monkeypat
     cold = communities.partition(graph, resolution, seed=0)
     ours, theirs = (graph.modularity(each, "weight", resolution) for each in (labels, cold))
     assert ours > theirs - 1e-3
+
+
+def test_a_class_as_small_as_a_speck_does_not_split_a_large_one(tmp_path):
+    centres = [[0, 0, 0, 0], [9, 0, 0, 0], [0, 9, 0, 0], [90, 90, 90, 90]]
+    points, truth = make_blobs([2000, 2000, 2000, 5], 4, centers=centres, random_state=0)
+    adata = anndata.AnnData(np.ones((len(truth), 5), np.float32))
+    adata.obs["type"], adata.obsm["spatial"] = truth.astype(str), points[:, :2]
+    adata.write_h5ad(tmp_path / "blobs.h5ad")
+    dataset = {"path": str(tmp_path / "blobs.h5ad"), "label": "type"}
+    study = {"datasets": [dataset], "methods": ["coordinates"], "controls": False}
+    results = bench.run_study(study | {"metrics": ["ari"]}, out=tmp_path / "out", report=False)
+    assert results.metrics["value"].item() > 0.99
+
+
+def test_classes_are_weighed_among_the_labelled_spots():
+    assert Leiden().target(3, np.repeat([-1, 0, 1, 2], [500_000, 40, 30, 30])) == 3
+    assert Leiden().target(3, np.repeat([0, 1, 2], [500_000, 200, 199])) == 2
 
 
 @pytest.mark.parametrize("max_cold_spots", [1000, 25_000])
