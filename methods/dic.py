@@ -84,15 +84,15 @@ class Trainer:
             weight_decay=training.weight_decay,
             fused=True,
         )
-        patches = divide(space, patch_size) if dic else []
-        self.rows = patches if len(patches) > 1 else [np.arange(len(space.slides))]
+        patches = divide(space, patch_size if dic else len(space.slides))
+        self.rows = patches if dic else [np.concatenate(patches)]
         note(patches=len(self.rows), patch_size=patch_size if dic else None)
         with stage("graphs"):
             self.edges = edges_among(features, space)
             self.graphs = (
                 [Graph.of(edges_among(features[rows], space[rows])) for rows in self.rows]
                 if len(self.rows) > 1
-                else [Graph.of(self.edges)]
+                else [Graph.of(self.edges.reordered(self.rows[0]))]
             )
         self._only = self._load(0) if len(self.rows) == 1 else None
 

@@ -56,6 +56,14 @@ class Edges:
         weight = joined.data.astype(np.float32) if weighted else None
         return cls(sender, joined.row, relation, n_spots, len(relations), weight)
 
+    def reordered(self, rows: Array) -> "Edges":
+        """The same edges, with the spots numbered by their places in `rows`, which has them all."""
+        place = np.argsort(rows).astype(self.receiver.dtype)
+        order = np.argsort(place[self.receiver], kind="stable")
+        sender, receiver = place[self.sender[order]], place[self.receiver[order]]
+        weight = None if self.weight is None else self.weight[order]
+        return Edges(sender, receiver, self.relation[order], self.n_spots, self.n_relations, weight)
+
     def received_by(self, start: int, stop: int) -> tuple[Array, "Edges"]:
         """Spots `start` to `stop` followed by their other senders, and the edges into them."""
         bounds = np.array([start, stop], dtype=self.receiver.dtype)

@@ -54,6 +54,30 @@ def test_inference_in_blocks_equals_inference_in_one_piece(layer, block_spots):
     np.testing.assert_allclose(blocks, whole, atol=1e-5)
 
 
+@pytest.mark.parametrize(("use_dic", "slides"), [(True, 1), (False, 1), (False, 2)])
+def test_a_lone_patch_is_the_whole_graph_with_neighbours_near_in_memory(use_dic, slides):
+    rng = np.random.default_rng(0)
+    space = Space(rng.uniform(size=(900, 2)), np.arange(900) % slides)
+    features = rng.normal(size=(900, 8)).astype(np.float32)
+
+    def edges_among(features, space):
+        graph = spatial_graph(space, 6)
+        graph.data = rng.uniform(size=graph.nnz)
+        return Edges.from_relations([graph, graph.T], weighted=True)
+
+    trainer = dic.Trainer(
+        Hergast(8), features, space, edges_among, dic.Training(1, 1e-3), dic=use_dic
+    )
+    (patch,), edges = trainer.patches(), trainer.edges
+    sender, receiver = patch.graph.edge_index.numpy()
+    extras = patch.graph.edge_type.numpy(), patch.graph.weight.numpy()
+    found = np.c_[patch.rows[sender], patch.rows[receiver], *extras]
+    whole = np.c_[edges.sender, edges.receiver, edges.relation, edges.weight]
+    assert sorted(found.tolist()) == sorted(whole.tolist())
+    assert np.array_equal(patch.features, features[patch.rows])
+    assert np.abs(sender - receiver).mean() < 50  # 300 in a random order
+
+
 def test_wraps_another_graph_model():
     from torch_geometric.nn import SAGEConv
 
