@@ -17,7 +17,7 @@ from .preprocess import Array
 from .progress import note
 from .threads import for_each
 
-WANTED_RECALL = 0.99  # misses flatter HERGAST's ARI; 0.995 searches half as many cells again
+WANTED_RECALL = 0.998  # misses flatter HERGAST: at 0.99 its ARI is 0.02 above the exact search's
 SAMPLE = 1000  # points searched exactly to set the effort, and as many again to check it
 CELLS_PER_ROOT = 2.5
 TRAINING_POINTS_PER_CELL, TRAINING_ROUNDS = 40, 5
