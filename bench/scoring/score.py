@@ -53,9 +53,6 @@ class Scoring:
         scored = self.scores.groups.setdefault(group.key, Scored())
         return scored, [METRICS[name] for name in group.metrics if name not in scored.values]
 
-    def _true_labels(self, truth: Truth, group: ScoreGroup) -> Array:
-        return np.asarray(truth.labels[list(self.data.classes).index(group.truth)])
-
     def _score_labels(self, groups: list[ScoreGroup]) -> None:
         truth = Truth.load(self.folder.dataset(self.run))
         files = prediction_files(self.run, self.data)
@@ -63,10 +60,11 @@ class Scoring:
         for group in groups:
             scored, owed = self._owed(group)
             labels = prediction = load_array(self.folder.run(self.run) / files[group.truth])
+            true_labels = truth.labels[list(self.data.classes).index(group.truth)]
             if group.clusterer:
-                labels = self._clusters(group, partial(np.array, prediction), slice(None))
+                embed = partial(np.array, prediction)
+                labels = self._clusters(group, embed, slice(None), true_labels)
             scored.n_clusters = len(np.unique(labels))
-            true_labels = self._true_labels(truth, group)
             inputs = LabelInputs(true_labels, space, _patch_size(self.folder, self.run))
             for metric in owed:
                 scored.values[metric.name] = inputs.score(metric, labels)
@@ -86,7 +84,8 @@ class Scoring:
             scored, owed = self._owed(group)
             clusters = None
             if group.clusterer:
-                clusters = self._clusters(group, lambda: inputs.components, inputs.labelled_sample)
+                rows, truth = inputs.labelled_sample, inputs.sample_labels
+                clusters = self._clusters(group, lambda: inputs.components, rows, truth)
                 scored.n_clusters = len(np.unique(clusters))
             for metric in owed:
                 scored.values[metric.name] = inputs.score(metric, group.truth, clusters=clusters)
@@ -109,14 +108,15 @@ class Scoring:
             write_record(file, own)
         return own.values
 
-    def _clusters(self, group: ScoreGroup, embed: Callable[[], Array], rows: Any) -> Array:
+    def _clusters(
+        self, group: ScoreGroup, embed: Callable[[], Array], rows: Any, truth: Array
+    ) -> Array:
         """The clusters of `rows`, which are all that `embed` gives. The others are stored as -1."""
         assert group.clusterer is not None
         file, scored = self.folder.run(self.run) / group.clusters_file, self._owed(group)[0]
         if not (scored.values and has_array(file)):
             clusterer = CLUSTERERS[group.clusterer.name].model_validate(group.clusterer.settings)
             embedding, labels = embed(), np.full(self.data.n_spots, -1, np.int32)
-            truth = self._true_labels(Truth.load(self.folder.dataset(self.run)), group)[rows]
             n_clusters, labels[rows] = clusterer.target(self.data.classes[group.truth], truth), 0
             # Of constant expression, a clusterer would only cut up the order of the rows.
             if self.run.output == "embedding" or embedding.any():

@@ -1,6 +1,6 @@
 """The headline score against each swept setting."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -45,13 +45,9 @@ def sweep_plots(findings: Findings) -> Iterator[Plot]:
 def _dataset_panels(findings: Findings, boards: Sequence[Board], key: str) -> Iterator[Panel]:
     for title, group in along([key], boards, lambda board: board.dataset).items():
         for first in {(b.view, b.headline): b for b in group if b.headline}.values():
-            lines: dict[str, list[Point]] = {}
-            for board in group:
-                if (board.view, board.headline) == (first.view, first.headline):
-                    value = settings_of(board.dataset)[key]
-                    for entry in board.entries:
-                        lines.setdefault(entry.method, []).append(Point(value, board, entry))
-            yield f"{wrapped(title)}\n{wrapped(first.view)}", list(lines.values())
+            alike = (b for b in group if (b.view, b.headline) == (first.view, first.headline))
+            lines = _line_per_method((settings_of(b.dataset)[key], b) for b in alike)
+            yield f"{wrapped(title)}\n{wrapped(first.view)}", lines
 
 
 def _method_panels(findings: Findings, boards: Sequence[Board], key: str) -> Iterator[Panel]:
@@ -78,13 +74,17 @@ def _resolution_panels(findings: Findings, boards: Sequence[Board]) -> Iterator[
     several = len({neighbors for *_, neighbors in groups}) > 1
     for (dataset, truth, neighbors), group in groups.items():
         if len(group) > 1:
-            lines: dict[str, list[Point]] = {}
-            for board in group:
-                value = settings[board.clusterer]["resolution"]
-                for entry in board.entries:
-                    lines.setdefault(entry.method, []).append(Point(value, board, entry))
+            lines = _line_per_method((settings[b.clusterer]["resolution"], b) for b in group)
             view = f"truth {truth}" + several * f", {neighbors} neighbours"
-            yield f"{wrapped(dataset)}\n{wrapped(view)}", list(lines.values())
+            yield f"{wrapped(dataset)}\n{wrapped(view)}", lines
+
+
+def _line_per_method(boards_by_value: Iterable[tuple[Any, Board]]) -> list[list[Point]]:
+    lines: dict[str, list[Point]] = {}
+    for value, board in boards_by_value:
+        for entry in board.entries:
+            lines.setdefault(entry.method, []).append(Point(value, board, entry))
+    return list(lines.values())
 
 
 def _plot(findings: Findings, every: list[Panel], key: str, title: str) -> Plot:
