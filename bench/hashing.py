@@ -1,13 +1,16 @@
-"""Short, stable names for specifications, files and source code."""
+"""Short, stable names for specifications and files."""
 
 from __future__ import annotations
 
 import hashlib
 import json
-from functools import cache
+import time
+from functools import lru_cache
 from pathlib import Path
 
 PACKAGE_ROOT = Path(__file__).resolve().parent.parent
+# Some file systems keep times to the second, so a fresh stamp may outlive a second change.
+SETTLING_NS = 2 * 10**9
 
 
 def digest(*parts: object) -> str:
@@ -21,26 +24,26 @@ def derive_seed(*axes: object) -> int:
     return int(digest(*axes), 16) % (2**31 - 1)
 
 
-def file_stamp(path: Path) -> tuple[int, int]:
-    """A cheap sign of whether a file has been touched."""
+def file_stamp(path: Path) -> tuple[int, int, int, int]:
+    """A cheap sign of whether a file has been touched. Its last part cannot be set back."""
     stat = path.stat()
-    return stat.st_size, stat.st_mtime_ns
+    return stat.st_size, stat.st_ino, stat.st_mtime_ns, stat.st_ctime_ns
 
 
 def file_digest(path: Path) -> str:
-    return _contents_digest(path, file_stamp(path))
+    stamp = file_stamp(path)
+    is_settled = time.time_ns() - stamp[-1] > SETTLING_NS
+    return _remembered_digest(path, stamp) if is_settled else _contents_digest(path)
 
 
-@cache
-def _contents_digest(path: Path, stamp: tuple[int, int]) -> str:
+@lru_cache(maxsize=200_000)
+def _remembered_digest(path: Path, stamp: tuple[int, ...]) -> str:
+    return _contents_digest(path)
+
+
+def _contents_digest(path: Path) -> str:
     contents = hashlib.sha256()
     with path.open("rb") as file:
         while block := file.read(2**20):
             contents.update(block)
     return contents.hexdigest()[:16]
-
-
-@cache
-def code_digest(*patterns: str) -> str:
-    """Hash TissueBench's own files that match these patterns, such as "methods/**/*.py"."""
-    return digest([sorted(PACKAGE_ROOT.glob(pattern)) for pattern in patterns])

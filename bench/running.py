@@ -2,23 +2,25 @@
 
 import os
 from collections.abc import Mapping, Sequence
+from contextlib import suppress
 from pathlib import Path
 from typing import Any, Literal
 
 from .errors import InputError
 from .execution import machine
 from .execution.display import Display
-from .execution.freshness import is_stale
 from .execution.gpu import require_device
 from .execution.guard import MARK_VARIABLE
 from .execution.local import run_locally
-from .execution.runner import current_scores, has_other_data
+from .execution.review import Review
 from .execution.slurm import require_slurm, run_on_slurm
 from .reporting import write_report
 from .reporting.exports import remove_figures
+from .results.earlier import set_aside, set_tables_aside
 from .results.folder import MANIFEST, Folder, write_record
 from .results.records import Manifest
 from .results.tables import Results, load_results
+from .results.versions import outdated_runs
 from .study.plan import plan_study
 from .study.schema import StudySource
 from .study.specs import Device, Plan, Run
@@ -36,14 +38,16 @@ def run_study(
     executor: Literal["local", "slurm"] = "local",
     shard: tuple[int, int] = (1, 1),
     retry: bool = False,
+    keep_outdated: bool = False,
     report: bool = True,
     quiet: bool = False,
 ) -> Results:
-    """Do the runs that `out` lacks, and write its tables and report.
+    """Do the runs that `out` lacks or that are outdated, and write its tables and report.
 
     `study` is a TOML file, the name of a shipped study, or a dict of the same shape. Unusable
     input raises `InputError` before anything runs. A method's failure is a row, not an exception.
     `overrides` scales the study down, as in `{"spots": 5_000, "replicates": 1}`: see `plan_study`.
+    `keep_outdated` marks finished runs whose code, files or packages have changed, and keeps them.
     """
     if MARK_VARIABLE in os.environ:
         raise InputError("a method's file must not start a study when it is imported")
@@ -62,23 +66,21 @@ def run_study(
     folder = Folder.for_writing(out or DEFAULT_PARENT / plan.name)
     if executor == "slurm":
         require_slurm(plan)
-    else:
-        slots = machine.slots(jobs, plan.runs[0].threads)
+    slots = machine.slots(jobs, plan.runs[0].threads) if executor == "local" else []
 
     manifest = Manifest(
         versions=machine.versions(),
         hardware=machine.hardware(device),
+        folder=str(folder.path),
         other_shards=sorted({run.id for run in plan.runs} - {run.id for run in runs}),
         plan=plan,
     )
-    folder.begin(manifest)
-    with folder.lock("tables"):
-        remove_figures(folder.path)
-    _forget_stale(folder, runs, jobs=jobs, retry=retry)
-    notes = [*plan.notes, *_notes_on_reuse(folder, runs, jobs)]
+    review = Review(folder, next(iter(slots), None), retry, keep_outdated)
+    notes = [*plan.notes, *_begin(folder, manifest, review), *_notes_on_reuse(folder, runs, jobs)]
+    kept = {run.id for run in runs if (record := folder.record(run)) and record.outdated}
     try:
-        # A second pass is for finished runs whose dataset the first one drew again, differently.
-        for _ in range(2):
+        # A second pass is for runs whose files or data changed during the first.
+        for is_last in (False, True):
             with Display(folder, sum(map(len, series)), quiet=quiet) as display:
                 for note in notes:
                     display.say(note)
@@ -86,10 +88,10 @@ def run_study(
                     run_on_slurm(folder, plan, series, display)
                 else:
                     run_locally(folder, series, slots, plan.created, display)
-            series = [each for each in series if any(has_other_data(folder, r) for r in each)]
-            notes = ["a dataset came out differently when drawn again; repeating its earlier runs"]
-            if not series:
+            if is_last or not (overtaken := _set_overtaken_aside(folder, plan, runs, kept)):
                 break
+            series = [each for each in series if any(run.id in overtaken for run in each)]
+            notes = [f"Repeating runs, as while the study ran {min(overtaken.values())}."]
     except KeyboardInterrupt:
         _publish(folder, manifest, report=False)
         raise
@@ -107,19 +109,34 @@ def shard_of(plan: Plan, shard: tuple[int, int]) -> list[list[Run]]:
     return [series[position] for position in sorted(dealt[index - 1 :: count])]
 
 
-def _forget_stale(folder: Folder, runs: Sequence[Run], *, jobs: int, retry: bool) -> None:
-    def stale_file(run: Run) -> Path | None:
-        record = folder.record(run)
-        if record and is_stale(run, record, jobs=jobs, retry=retry):
-            return folder.run(run) / "record.json"
-        if record and folder.scores(run) and not current_scores(folder, run):
-            return folder.run(run) / "scores.json"
-        return None
+def _begin(folder: Folder, manifest: Manifest, review: Review) -> list[str]:
+    """Make this the folder's study. Gives what the user should know of what was there."""
+    before, plan = None, manifest.plan
+    with suppress(InputError):
+        before = folder.manifest().plan
+    replaced = set_tables_aside(folder, plan)
+    folder.begin(manifest)
+    with folder.lock("tables"):
+        remove_figures(folder.path)
+    review.survey(plan, {run.id for run in plan.runs} - set(manifest.other_shards), before)
+    return [*filter(None, [replaced]), *review.lines()]
 
-    for run in filter(stale_file, runs):
-        with folder.lock(run.id):
-            if file := stale_file(run):  # another harness may have redone it while we waited
-                file.unlink()
+
+def _set_overtaken_aside(
+    folder: Folder, plan: Plan, runs: Sequence[Run], kept: set[str]
+) -> dict[str, str]:
+    """By id, the reason for each."""
+    records = {run.id: record for run in plan.runs if (record := folder.record(run))}
+    outdated, reasons = outdated_runs(folder, plan.runs, records), {}
+    for run in runs:
+        making = folder.making(run)
+        is_unchecked = making and making.outdated  # its dataset could not be made again
+        if run.id in outdated and run.id not in kept and not is_unchecked:
+            reasons[run.id] = outdated[run.id].reason
+            with folder.lock(run.id):
+                if folder.record(run) == records[run.id]:  # or another harness has redone it
+                    set_aside(folder, run)
+    return reasons
 
 
 def _notes_on_reuse(folder: Folder, runs: Sequence[Run], jobs: int) -> list[str]:
@@ -130,8 +147,9 @@ def _notes_on_reuse(folder: Folder, runs: Sequence[Run], jobs: int) -> list[str]
 
 
 def _publish(folder: Folder, manifest: Manifest, *, report: bool) -> Results:
+    # Again, since another harness may have begun another study here.
+    set_tables_aside(folder, manifest.plan)
     with folder.lock("tables"):
-        # Again, since another harness may have begun another study here.
         write_record(folder.path / MANIFEST, manifest)
         results = load_results(folder.path)
         results.write_tables()

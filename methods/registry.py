@@ -23,9 +23,10 @@ def shipped_methods() -> dict[str, Method]:
     return {**_methods_in(builtin), **_methods_in(authors)}
 
 
-def find_method(name: str) -> tuple[Method, ModuleType]:
-    """A shipped method and its module. If that is named after it, no other is imported."""
-    for module in _modules(authors if name.endswith(ADAPTER_SUFFIX) else builtin, first=name):
+def find_method(name: str, module_name: str = "") -> tuple[Method, ModuleType]:
+    """A shipped method and its module. If that is given or its namesake, no other is loaded."""
+    package = authors if name.endswith(ADAPTER_SUFFIX) else builtin
+    for module in _modules(package, first=module_name or name):
         if name in (declared := _declared(module)):
             return declared[name], module
     raise KeyError(name)

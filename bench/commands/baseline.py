@@ -3,7 +3,7 @@
 from pathlib import Path
 
 
-def baseline(results: Path, /, *, out: Path) -> None:
+def baseline(results: Path, /, *, out: Path, overwrite: bool = False) -> None:
     """Save a study's scores as a few small text files, for `check` to compare with.
 
     Parameters
@@ -11,12 +11,14 @@ def baseline(results: Path, /, *, out: Path) -> None:
     results
         The results folder of a finished study.
     out
-        The baseline's folder. A baseline that is there is replaced.
+        The baseline's folder. A baseline of the same data and methods there is replaced.
+    overwrite
+        Replace any other baseline too.
     """
     from ..gate import write_baseline
     from ..results.tables import load_results
 
     loaded = load_results(results)
-    print(f"Baseline: {write_baseline(loaded, out)}")
+    print(f"Baseline: {write_baseline(loaded, out, overwrite=overwrite)}")
     if unfinished := int((loaded.runs["status"] != "ok").sum()):
         print(f"{unfinished} of its {len(loaded.runs)} runs did not finish, and guard nothing.")

@@ -16,6 +16,7 @@ def check(
     time: bool = False,
     memory: bool = False,
     allow_different_data: bool = False,
+    allow_outdated: bool = False,
     strict: bool = False,
     markdown: Path | None = None,
     junit: Path | None = None,
@@ -38,6 +39,8 @@ def check(
         Gate peak memory too, where they match.
     allow_different_data
         Take data that are not the baseline's as another draw of the same kind.
+    allow_outdated
+        Judge results though their code, files or packages have changed since, or are not here.
     strict
         Fail on an inconclusive comparison too.
     markdown
@@ -60,6 +63,7 @@ def check(
         time=time,
         memory=memory,
         allow_different_data=allow_different_data,
+        allow_outdated=allow_outdated,
         strict=strict,
     )
     outcome.print()

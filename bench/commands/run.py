@@ -26,6 +26,7 @@ def run(
     executor: Literal["local", "slurm"] = "local",
     shard: str = "1/1",
     retry: bool = False,
+    keep_outdated: bool = False,
     dry_run: bool = False,
     method: tuple[str, ...] = (),
     replicates: int | None = None,
@@ -38,7 +39,7 @@ def run(
     task: Annotated[Task | None, WITHOUT_STUDY] = None,
     options: Reading = None,
 ) -> int:
-    """Run a study, or methods on one section. Running again does only what is missing.
+    """Run a study, or methods on one section. Running again does what is missing or outdated.
 
     Parameters
     ----------
@@ -56,6 +57,8 @@ def run(
         Do part I of N, counted from 1.
     retry
         Do failed runs again.
+    keep_outdated
+        Keep finished runs whose code, files or packages have changed, and mark them.
     dry_run
         Check the study and list its runs.
     method
@@ -104,11 +107,18 @@ def run(
         return 0
 
     results = run_study(
-        plan, out, device=device, jobs=jobs, executor=executor, shard=part, retry=retry
+        plan,
+        out,
+        device=device,
+        jobs=jobs,
+        executor=executor,
+        shard=part,
+        retry=retry,
+        keep_outdated=keep_outdated,
     )
     print_summary(results)
     print(f"Report: {results.folder.path / 'report.html'}")
-    return int((results.runs["status"] == "error").any())
+    return int((results.runs["status"] == "error").any() or bool(results.interrupted))
 
 
 def _plan_for_section(

@@ -14,17 +14,23 @@ from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field
 from pathlib import Path
 from threading import Event
-from typing import Any
+from typing import Any, cast
+
+import psutil
 
 from ..errors import Cancelled
 from ..hashing import PACKAGE_ROOT
 from ..results.records import Cost, Status
 from ..study.units import format_size
+from ..usage.journal import JOURNAL_VARIABLE, TRACED_VARIABLE
+from ..worker.blame import OUTSIDE_SIGNALS
 from . import guard
 from .machine import Slot, kernel_oom_kills
 from .meter import Meter
+from .room import is_disk_full
 
 BOOT_SCRIPT = PACKAGE_ROOT / "bench/worker/boot.py"
+TRACER = "import sys; sys.path.append(sys.argv.pop(1)); import usage.tracer as t; t.main()"
 THREAD_VARIABLES = (
     "OMP_NUM_THREADS",
     "MKL_NUM_THREADS",
@@ -46,7 +52,9 @@ class Outcome:
     message: str = ""
     value: Any = None
     cost: Cost = field(default_factory=Cost)
-    disk_full: bool = False
+    at_stated_limit: bool = False  # the study's own, and not the machine's
+    interrupted: bool = False  # by the machine, so it says nothing of the step
+    suspended: bool = False  # for a while, so its times are wrong
 
 
 @dataclass(frozen=True)
@@ -63,35 +71,63 @@ class Child:
     memory: int | None = None
     gpu_memory: int | None = None
     seconds: float | None = None
+    journal: Path | None = None  # an existing file, in which to note what the step uses
+    traced: bool = False  # whether to follow more than Python can see
     cancel: Event = field(default_factory=Event)
     on_message: Callable[[dict[str, Any]], None] = lambda message: None
 
     def run(self) -> Outcome:
         oom_kills = kernel_oom_kills()
         with self._started() as (process, connection):
-            meter = Meter(process.pid, gpu=self.device == "cuda")
+            meter = self._meter(process, connection)
             result = self._watch(process, connection, meter)
-            cost = meter.finish()
-        status, message, value = result or _death(process.returncode, oom_kills)
-        if status == "disk_full":
-            return Outcome("error", message, disk_full=True)
-        return Outcome(status, message, value, cost)
+            cost, code = meter.finish(), process.returncode
+        status, message, value = result or ("error", _last_words(code), None)
+        if cause := self._outside_cause(status, message, code, meter, oom_kills):
+            return Outcome("skipped", cause, interrupted=True)
+        stated = {"out_of_memory": self.memory, "gpu_out_of_memory": self.gpu_memory}
+        stopped_for = (self._exceeded(meter) or [""])[0]
+        at_limit = status == "timeout" or (status == stopped_for and bool(stated.get(status)))
+        return Outcome(
+            cast(Status, status), message, value, cost, at_limit, suspended=meter.was_suspended
+        )
+
+    def _outside_cause(
+        self, status: str, message: str, code: int | None, meter: Meter, oom_kills_before: int
+    ) -> str | None:
+        """What the machine did, if a failure may be its doing."""
+        if status == "timeout" and meter.was_suspended:
+            return "it was suspended, and its time ran out meanwhile"
+        if status not in ("error", "interrupted"):
+            return None
+        if kernel_oom_kills() > oom_kills_before:
+            return f"the machine ran out of memory: {message}"
+        if code and -code in OUTSIDE_SIGNALS:
+            return _last_words(code)
+        if status == "error" and is_disk_full(self.log.parent):
+            return f"the disk is full: {message}"
+        return message if status == "interrupted" else None
 
     @contextmanager
     def _started(self) -> Iterator[tuple["subprocess.Popen[bytes]", socket.socket]]:
         mark = uuid.uuid4().hex
         ours, theirs = socket.socketpair()
-        watch = [sys.executable, "-P", guard.__file__, mark]
+        reading, writing = os.pipe()
+        self.log.touch()
+        watch = [sys.executable, "-P", guard.__file__, mark, str(reading), str(self.log)]
         with (
             ours,
             theirs,
-            self.log.open("ab") as log,
-            subprocess.Popen(watch, stdin=subprocess.PIPE, bufsize=0, process_group=0) as guardian,
+            os.fdopen(reading, "rb") as to_log,
+            os.fdopen(writing, "wb") as output,
             subprocess.Popen(
-                [self.python or sys.executable, str(BOOT_SCRIPT), str(theirs.fileno())],
+                watch, stdin=subprocess.PIPE, bufsize=0, process_group=0, pass_fds=[reading]
+            ) as guardian,
+            subprocess.Popen(
+                self._command(theirs.fileno()),
                 stdin=subprocess.DEVNULL,
-                stdout=log,
-                stderr=log,
+                stdout=output,
+                stderr=output,
                 cwd=self.cwd,
                 env=self._environment(mark),
                 pass_fds=[theirs.fileno()],
@@ -101,16 +137,38 @@ class Child:
             assert guardian.stdin is not None
             with guardian.stdin:
                 guardian.stdin.write(f"{process.pid}\n".encode())
-                theirs.close()
+                for handed_over in (theirs, to_log, output):
+                    handed_over.close()
                 order = {"step": self.step, "request": self.request, "cores": self.slot.cores}
                 with suppress(ConnectionError):
                     ours.sendall(json.dumps(order).encode() + b"\n")
-                yield process, ours
+                try:
+                    yield process, ours
+                finally:
+                    # The guard does this too, unless a signal to the whole job has ended it.
+                    with suppress(ProcessLookupError, PermissionError):
+                        os.killpg(process.pid, signal.SIGKILL)
+
+    def _command(self, channel: int) -> list[str]:
+        worker = [self.python or sys.executable, str(BOOT_SCRIPT), str(channel)]
+        cores, folder = ",".join(map(str, self.slot.cores)), str(PACKAGE_ROOT / "bench")
+        return [sys.executable, "-I", "-S", "-c", TRACER, folder, cores] * self.traced + worker
+
+    def _meter(self, process: "subprocess.Popen[bytes]", connection: socket.socket) -> Meter:
+        """A tracer's first line is its worker's process id."""
+        line = b""
+        with suppress(ConnectionError, ValueError, psutil.NoSuchProcess):
+            while self.traced and (byte := connection.recv(1)).strip():
+                line += byte
+            return Meter(int(line), gpu=self.device == "cuda")
+        return Meter(process.pid, gpu=self.device == "cuda")
 
     def _environment(self, mark: str) -> dict[str, str]:
         environment = os.environ | dict.fromkeys(THREAD_VARIABLES, str(self.slot.threads))
         environment |= {guard.MARK_VARIABLE: mark, "PYTHONHASHSEED": "0", "PYTHONUNBUFFERED": "1"}
         environment["MPLBACKEND"] = "agg"  # a notebook's backend does not exist out here
+        environment[JOURNAL_VARIABLE] = str(self.journal or "")
+        environment.pop(TRACED_VARIABLE, None)
         if self.device == "cpu":
             environment["CUDA_VISIBLE_DEVICES"] = ""  # a run on the CPU is not to use a GPU unseen
         return environment
@@ -126,8 +184,6 @@ class Child:
                 # Reading a large family's pages is slow, and takes CPU from the method.
                 shortest, longest = SAMPLE_INTERVAL_S
                 next_sample = now + min(max(shortest, 20 * (time.monotonic() - now)), longest)
-            if exceeded := self._exceeded(meter):
-                return *exceeded, None
             exited = process.poll() is not None
             received = _receive(connection, max(next_sample - time.monotonic(), 0.001))
             if exited and not received:
@@ -143,6 +199,10 @@ class Child:
                     with suppress(subprocess.TimeoutExpired):
                         process.wait(EXIT_ALLOWANCE_S)
                     return message["status"], message["message"], message["value"]
+            # Only now, since a harness that was itself stopped has news to catch up on.
+            if exceeded := self._exceeded(meter):
+                meter.sample()
+                return *exceeded, None
         raise Cancelled
 
     def _exceeded(self, meter: Meter) -> tuple[Status, str] | None:
@@ -170,9 +230,7 @@ def _receive(connection: socket.socket, seconds: float) -> bytes:
     return b""
 
 
-def _death(code: int, oom_kills_before: int) -> tuple[Any, str, None]:
-    if code == -signal.SIGKILL and kernel_oom_kills() > oom_kills_before:
-        return "out_of_memory", "killed by the kernel for lack of memory", None
+def _last_words(code: int) -> str:
     if code < 0:
-        return "error", f"killed by signal {-code} ({signal.strsignal(-code)})", None
-    return "error", f"the process exited with status {code} before it gave a result", None
+        return f"killed by signal {-code} ({signal.strsignal(-code)})"
+    return f"the process exited with status {code} before it gave a result"

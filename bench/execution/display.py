@@ -7,7 +7,7 @@ from rich.progress import BarColumn, Progress, TaskID, TextColumn, TimeElapsedCo
 from rich.text import Text
 
 from ..results.folder import Folder
-from ..results.tables import with_final_status
+from ..results.status import with_final_status
 from ..study.specs import Run
 from ..study.units import format_size
 from .meter import MIB
@@ -32,6 +32,7 @@ class Display:
         self._bars = progress_bars(quiet=quiet)
         self._overall = self._bars.add_task(f"0 of {total} runs", total=total)
         self._current: dict[str, TaskID] = {}
+        self._said: set[str] = set()
 
     def __enter__(self) -> Self:
         self._bars.__enter__()
@@ -44,6 +45,11 @@ class Display:
 
     def say(self, line: str, style: str = "") -> None:
         self._bars.console.print(Text(line, style), soft_wrap=True)
+
+    def say_once(self, line: str) -> None:
+        if line not in self._said:
+            self._said.add(line)
+            self.say(line)
 
     def doing(self, run: Run, activity: str | None, share: float | None) -> None:
         if run.id not in self._current:
@@ -65,6 +71,7 @@ class Display:
         line += f", replicate {run.replicate}: "
         if record.status == "ok":
             memory = format_size((record.cost.peak_rss_mib or 0) * MIB)
-            self.say(f"{line}{record.cost.wall_s:.1f} s, {memory}")
+            time = record.message or f"{record.cost.wall_s:.1f} s"
+            self.say(f"{line}{time}, {memory}")
         else:
             self.say(f"{line}{record.status}: {record.message}", "yellow")

@@ -1,6 +1,6 @@
-"""A script that kills a child's whole family once the harness closes its input, or dies.
+"""A script that keeps a child's log, and kills its whole family once the harness closes its input.
 
-    python guard.py MARK, then the child's process group on standard input
+    python guard.py MARK OUTPUT_FD LOG, then the child's process group on standard input
 
 It is a process of its own because a killed harness can do nothing, and a child stuck in native
 code will not notice.
@@ -10,12 +10,32 @@ import os
 import signal
 import sys
 from contextlib import suppress
+from threading import Thread
 
 # In the environment of every descendant, so that those who leave the group are found too.
 MARK_VARIABLE = "TISSUEBENCH_CHILD"
+MAX_LOG_BYTES = 2**21
+KEPT_AT_EACH_END = 2**18
+OMISSION = b"\n[... the middle of this log was too long to keep ...]\n"
+LAST_WORDS_S = 2
+
+
+def keep_log(output: int, log: str) -> None:
+    """Copy until no writer is left. On a full disk the output is dropped, so that no one waits."""
+    while text := os.read(output, 2**16):
+        with suppress(OSError), open(log, "a+b") as file:  # noqa: PTH123
+            file.write(text)
+            if file.tell() > MAX_LOG_BYTES:
+                file.seek(-KEPT_AT_EACH_END, os.SEEK_END)
+                end = file.read()
+                file.truncate(KEPT_AT_EACH_END)
+                file.write(OMISSION + end)
 
 
 def main() -> None:
+    mark, output, log = sys.argv[1:]
+    copying = Thread(target=keep_log, args=(int(output), log), daemon=True)
+    copying.start()
     for group in sys.stdin.read().split():
         with suppress(ProcessLookupError, PermissionError):
             os.killpg(int(group), signal.SIGKILL)
@@ -25,8 +45,9 @@ def main() -> None:
     for process in psutil.process_iter():
         with suppress(psutil.Error):
             ours = process.uids().real == os.getuid()
-            if ours and process.environ().get(MARK_VARIABLE) == sys.argv[1]:
+            if ours and process.environ().get(MARK_VARIABLE) == mark:
                 process.kill()
+    copying.join(LAST_WORDS_S)
 
 
 if __name__ == "__main__":

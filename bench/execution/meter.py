@@ -1,6 +1,9 @@
 """Turning samples and a worker's stage marks into the cost of a run."""
 
+import signal
 import time
+from contextlib import suppress
+from pathlib import Path
 from typing import Any
 
 from ..results.records import Cost, Stage
@@ -14,6 +17,7 @@ MIB = 2**20
 class Meter:
     def __init__(self, pid: int, *, gpu: bool) -> None:
         self._family = Family(pid)
+        self._status = Path(f"/proc/{pid}/status")
         self._gpu = gpu
         self._born = self._marked_at = time.monotonic()
         self._last_mark = (0.0, 0.0)
@@ -25,8 +29,9 @@ class Meter:
         self.stage: str | None = None
         self._clock_runs = False
         self._clock_read_at = self._born
-        self._clock = self._clock_at_start = 0.0
+        self._clock = 0.0
         self.peak = 0
+        self.was_suspended = False
 
     @property
     def gpu_peak(self) -> int:
@@ -35,7 +40,7 @@ class Meter:
     @property
     def method_seconds(self) -> float:
         since = time.monotonic() - self._clock_read_at if self._clock_runs else 0
-        return self._clock - self._clock_at_start + since
+        return self._clock + since
 
     @property
     def seconds_off_the_clock(self) -> float:
@@ -44,8 +49,16 @@ class Meter:
 
     def sample(self) -> None:
         self._saw(self._family.memory())
+        self.was_suspended |= self._has_been_continued()
         if self._gpu and (used := gpu_process_memory(self._family.pids)) is not None:
             self._gpu_process = max(used, self._gpu_process or 0)
+
+    def _has_been_continued(self) -> bool:
+        """The worker blocks that signal, so it stays among the pending ones."""
+        with suppress(OSError, IndexError):
+            pending = self._status.read_bytes().partition(b"ShdPnd:")[2].split()[0]
+            return bool(int(pending, 16) >> (signal.SIGCONT - 1) & 1)
+        return False
 
     def _saw(self, memory: int) -> None:
         self._stage_peak = max(self._stage_peak, memory)
@@ -55,9 +68,9 @@ class Meter:
         self._torch_peaks = message.get("gpu") or self._torch_peaks
         if message["kind"] == "mark":
             self._mark(message)
-        if message["kind"] == "mark" or (message["kind"] == "clock" and self.stage is not None):
-            self._clock, self._clock_read_at = message["wall"], time.monotonic()
-            self._clock_runs = self.stage is not None and message.get("runs", True)
+        elif message["kind"] == "clock":
+            self._clock, self._clock_runs = message["wall"], message["runs"]
+            self._clock_read_at = time.monotonic()
 
     def _mark(self, mark: dict[str, Any]) -> None:
         self.sample()
@@ -68,11 +81,14 @@ class Meter:
         wall, cpu = mark["wall"], mark["cpu"] + self._family.living_descendants_cpu()
         if self.stage is not None:
             self._close_stage(self.stage, wall - self._last_mark[0], cpu - self._last_mark[1])
+        elif wall:  # what the user's modules did on import
+            self._close_stage(UNNAMED_STAGE, wall, cpu)
+            self._stages[UNNAMED_STAGE].peak_rss_mib = 0
         self._family.reset_peak()
         self._stage_peak = self._family.memory()
         self._last_mark, self._marked_at = (wall, cpu), time.monotonic()
         if self._baseline is None:
-            self._baseline, self._clock_at_start = self._stage_peak, wall
+            self._baseline = self._stage_peak
         self.stage = mark["stage"]
 
     def _close_stage(self, name: str, wall: float, cpu: float | None) -> None:
@@ -87,11 +103,11 @@ class Meter:
     def finish(self) -> Cost:
         """The method's cost; if it was stopped, its cost until then."""
         if self._baseline is None:
-            return Cost()
+            imported = Cost(wall_s=self.method_seconds, peak_rss_mib=self.peak / MIB)
+            return imported if imported.wall_s else Cost()
         stopped = self.stage is not None
         if self.stage is not None:
-            closed = self._last_mark[0] - self._clock_at_start
-            self._close_stage(self.stage, self.method_seconds - closed, None)
+            self._close_stage(self.stage, self.method_seconds - self._last_mark[0], None)
         stages = list(self._stages.values())
         if len(stages) > 1:
             rest = self._stages[UNNAMED_STAGE].model_copy(update={"name": "other"})

@@ -14,14 +14,15 @@ from ...methods.graphs import Space, spatial_graph
 from ...methods.preprocess import Array, Matrix, is_counts, row_blocks, spot_totals
 from ...simulators import SIMULATORS, corrupt
 from ..arrays import save_array
+from ..content import content_digest
 from ..errors import InputError
 from ..files import atomic, write_text
-from ..hashing import derive_seed, file_stamp
+from ..hashing import derive_seed
 from ..readers import ReadOptions, read_section
 from ..results.records import DatasetRecord, Feature
 from ..results.stored import Truth
 from ..scoring.guide import Guide
-from ..study.datasets import expression_truths
+from ..study.datasets import content_of, expression_truths
 from ..study.specs import DatasetSpec
 from ..worker.channel import Channel
 
@@ -35,8 +36,6 @@ def prepare(request: dict[str, Any], channel: Channel) -> dict[str, Any]:
     spec, seed = DatasetSpec.model_validate(request["dataset"]), request["seed"]
     target = Path(request["target"])
     adata = _source(spec, seed)
-    if touched := [name for name, was in spec.stamps.items() if file_stamp(Path(name)) != was]:
-        raise InputError(f"{touched[0]} changed while the study ran; run the study again")
     kinds = expression_truths(spec, adata.layers) if spec.task == "imputation" else []
     # Out of the way of `corrupt`, which would copy this dense matrix.
     layers = {"means": adata.layers.pop("means", None)}
@@ -68,6 +67,7 @@ def prepare(request: dict[str, Any], channel: Channel) -> dict[str, Any]:
     is_normalized = adata.uns["library_size"] and not is_lifted
     record = DatasetRecord(
         digest=fingerprint.hexdigest()[:16],
+        context_digest=content_digest(blind.obs, blind.var, blind.uns),
         n_spots=adata.n_obs,
         n_genes=adata.n_vars,
         classes={name: len(column.categories) for name, column in _labels(adata).items()},
@@ -88,8 +88,16 @@ def prepare(request: dict[str, Any], channel: Channel) -> dict[str, Any]:
 def _source(spec: DatasetSpec, seed: int) -> Any:
     if spec.simulator:
         simulator = SIMULATORS[spec.simulator]
-        return simulator.simulate(simulator.settings.model_validate(spec.settings), seed=seed)
-    return read_section(str(spec.path), ReadOptions.model_validate(spec.settings)).labelled()
+        settings = simulator.settings.model_validate(spec.settings)
+        adata, content = simulator.simulate(settings, seed=seed), content_of(settings)
+    else:
+        options = ReadOptions.model_validate(spec.settings)
+        section = read_section(str(spec.path), options)
+        content, adata = content_of(options, section), section.labelled()
+    if content != spec.content:
+        changed = spec.path or f"a file that {spec.label} is made from"
+        raise InputError(f"{changed} changed while the study ran; run the study again")
+    return adata
 
 
 def _shuffled(matrix: Matrix, order: Array) -> Matrix:

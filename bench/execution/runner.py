@@ -1,33 +1,37 @@
 """Carrying out runs in one slot of the machine: dataset, method, scores, each only if missing."""
 
-import shutil
 from collections.abc import Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from threading import Event
 from typing import Any, Protocol
 
-from ..arrays import has_array
-from ..reach import reach_digest
+from ..hashing import digest
+from ..results.earlier import set_aside
 from ..results.folder import Folder, write_record
-from ..results.records import LIMIT_STATUSES, Cost, DatasetRecord, RunRecord, Scores
-from ..scoring.groups import prediction_files, score_groups
-from ..study.commands import fill
+from ..results.integrity import described, is_intact
+from ..results.records import LIMIT_STATUSES, Making, RunRecord, Scores
+from ..results.status import with_final_status
+from ..scoring.groups import score_groups
 from ..study.specs import Run
-from .child import Child, Outcome
-from .freshness import edited_since_planning
-from .machine import Slot, hardware
-
-SCORING_CODE = "bench/scoring/**/*.py"  # all of it, since metrics are imported by name
+from .attempt import Attempt
+from .child import Outcome
+from .datasets import ready_dataset
+from .machine import Slot
+from .review import Review
+from .steps import Steps
 
 
 class Watcher(Protocol):
     def say(self, line: str) -> None: ...
+    def say_once(self, line: str) -> None: ...
     def doing(self, run: Run, activity: str | None, share: float | None) -> None: ...
     def finished(self, run: Run, *, reused: bool) -> None: ...
 
 
 @dataclass(frozen=True)
 class Runner:
+    """For a folder that a `Review` has surveyed."""
+
     folder: Folder
     slot: Slot
     planned_at: float
@@ -35,167 +39,113 @@ class Runner:
     cancel: Event = field(default_factory=Event)
     failed_datasets: dict[str, Outcome] = field(default_factory=dict)
 
+    @property
+    def _steps(self) -> Steps:
+        return Steps(self.folder, self.slot, self.cancel)
+
     def run_series(self, series: Sequence[Run]) -> None:
         """Run sizes in rising order. After one meets a limit, the larger ones are skipped."""
         reason = None
         for run in series:
             with self.folder.lock(run.id, self.cancel):
-                reused = is_done(self.folder, run)
-                record = self.folder.record(run) if reused else self._complete(run, reason)
-            self.watcher.finished(run, reused=reused)
-            if record and record.status in LIMIT_STATUSES:
+                before = self.folder.record(run), self.folder.scores(run)
+                if not (reused := is_done(self.folder, run)):
+                    self._complete(run, reason)
+                after = self.folder.record(run), self.folder.scores(run)
+            self.watcher.finished(
+                run, reused=reused or (before == after and is_done(self.folder, run))
+            )
+            if (record := with_final_status(run, *after)).status in LIMIT_STATUSES:
                 spots = run.dataset.settings.get("spots") or 0
                 reason = reason or f"{record.status} at {spots:,} spots: {record.message}"
 
-    def _complete(self, run: Run, reason_to_skip: str | None) -> RunRecord:
-        record = self.folder.record(run)
+    def _complete(self, run: Run, reason_to_skip: str | None) -> None:
+        record = _settled(self.folder.record(run))
         if record is None and reason_to_skip:
             skipped = RunRecord(status="skipped", message=reason_to_skip, provisional=True)
             return self._store(run, skipped)
-        data = self._dataset(run)
-        if isinstance(data, Outcome):
-            status = data.status if data.status in LIMIT_STATUSES else "error"
-            failure = RunRecord(status=status, provisional=True)
-            failure.message = f"making the dataset: {data.message}"
-            return record or self._store(run, failure)
-        files = ["prediction", *prediction_files(run, data).values()]
-        is_stored = all(has_array(self.folder.run(run) / name) for name in files)
-        if not (record and record.data == data and is_stored):
-            (self.folder.run(run) / "record.json").unlink(missing_ok=True)
-            shutil.rmtree(self.folder.run(run), ignore_errors=True)
+        making = self._dataset(run)
+        if isinstance(making, Outcome):
+            return None if record else self._store(run, _without_dataset(making))
+        if record and record.data != making.data:
+            self.watcher.say_once(f"Repeating runs: {run.dataset.label} now comes out differently.")
+            Review(self.folder).settle(run)
+            record = _settled(self.folder.record(run))
+        if record and not is_intact(self.folder.run(run), record.files, thorough=True):
+            self.watcher.say_once("Repeating runs: the stored prediction is damaged.")
+            record = None
+        if record is None:
+            set_aside(self.folder, run)
             self.folder.run(run).mkdir(parents=True, exist_ok=True)
-            record = self._store(run, self._run_method(run, data))
-        if record.status == "ok":
-            self._score(run, data)
-        return record
+            record = Attempt(self._steps, run, making, lambda m: self._show(run, m)).record()
+            self._store(run, record)
+        if record.status == "ok" and not _is_scored(self.folder, run, making):
+            self._score(run, making)
+        return None
 
-    def _store(self, run: Run, record: RunRecord) -> RunRecord:
+    def _store(self, run: Run, record: RunRecord) -> None:
         write_record(self.folder.run(run) / "record.json", record)
-        return record
 
-    def _child(self, step: str, request: dict[str, Any], **options: Any) -> Outcome:
-        return Child(step, request, self.slot, cancel=self.cancel, **options).run()
+    def _show(self, run: Run, message: dict[str, Any]) -> None:
+        if message["kind"] in ("mark", "progress"):
+            self.watcher.doing(run, message.get("stage"), message.get("share"))
 
-    def _dataset(self, run: Run) -> DatasetRecord | Outcome:
-        """The dataset's record, or the outcome of the step that failed to make it."""
-        target = self.folder.dataset(run)
+    def _dataset(self, run: Run) -> Making | Outcome:
         self.watcher.doing(run, "dataset", None)
         with self.folder.lock(run.dataset_id, self.cancel):
-            if failure := self.failed_datasets.get(run.dataset_id):
-                return failure
-            data = self.folder.dataset_record(run)
-            if data is None:
-                shutil.rmtree(target, ignore_errors=True)
-                target.mkdir(parents=True, exist_ok=True)
-                request = {"dataset": run.dataset.model_dump(), "seed": run.data_seed}
-                request["target"] = str(target)
-                outcome = self._child("execution.prepare:prepare", request, log=target / "log.txt")
-                if outcome.status != "ok":
-                    return self.failed_datasets.setdefault(run.dataset_id, outcome)
-                data = DatasetRecord.model_validate(outcome.value)
-                write_record(target / "dataset.json", data)
-            if run.method.command and not (target / "input/names.json").exists():
-                step, request = "execution.prepare:export_text", {"input": str(target / "input")}
-                outcome = self._child(step, request, log=target / "log.txt")
-                if outcome.status != "ok":
-                    return outcome
-        return data
+            making = self.failed_datasets.get(run.dataset_id) or ready_dataset(self._steps, run)
+            if isinstance(making, Outcome) and not making.interrupted:
+                self.failed_datasets[run.dataset_id] = making
+        return making
 
-    def _run_method(self, run: Run, data: DatasetRecord) -> RunRecord:
-        sources: dict[str, str] = {}
-
-        def on_message(message: dict[str, Any]) -> None:
-            if message["kind"] == "facts":
-                sources.update(message["sources"])
-            elif message["kind"] in ("mark", "progress"):
-                self.watcher.doing(run, message.get("stage"), message.get("share"))
-
-        def attempt(file: str, n_clusters: int | None) -> Outcome:
-            self.watcher.doing(run, "starting", None)
-            return self._child(
-                *self._order(run, file, n_clusters),
-                log=self.folder.run(run) / "log.txt",
-                python=run.method.python,
-                cwd=run.method.base,
-                device=run.device,
-                memory=run.limits.memory,
-                gpu_memory=run.limits.gpu_memory,
-                seconds=run.limits.time,
-                on_message=on_message,
-            )
-
-        # The first truth's attempt gives the run its cost and notes, unless a later one fails.
-        outcome = attempt("prediction", next(iter(data.classes.values()), None))
-        counts = {file: data.classes[truth] for truth, file in prediction_files(run, data).items()}
-        for file, count in counts.items():
-            if outcome.status == "ok" and file != "prediction":
-                later = attempt(file, count)
-                if later.status != "ok":
-                    outcome = replace(later, message=f"for {count} clusters: {later.message}")
-        if edited := edited_since_planning(run, sources, self.planned_at):
-            message = f"{edited} changed while the study ran; run the study again"
-            return RunRecord(status="error", message=message, provisional=True, data=data)
-        return RunRecord(
-            status=outcome.status,
-            message=outcome.message,
-            provisional=outcome.status == "unavailable" or outcome.disk_full,
-            data=data,
-            cost=outcome.cost if outcome.status in ("ok", *LIMIT_STATUSES) else Cost(),
-            limits=run.limits,
-            hardware=hardware(run.device),
-            threads=self.slot.threads,
-            cores=list(self.slot.cores),
-            jobs=self.slot.jobs,
-            sources=sources,
-            **(outcome.value or {}),
-        )
-
-    def _order(self, run: Run, file: str, n_clusters: int | None) -> tuple[str, dict[str, Any]]:
-        method, here = run.method, self.folder.run(run)
-        files = {"input": str(self.folder.dataset(run) / "input")}
-        files["prediction"] = str(here / file)
-        provided = {"seed": run.seed, "device": run.device, "n_clusters": n_clusters}
-        if method.command:
-            table = str(here / "output.csv")
-            arguments = fill(method.command, method.settings | provided | files | {"output": table})
-            request = {"arguments": arguments, "table": table, "output": run.output}
-            return "worker.command:run_command", files | request
-        call = {"reference": method.reference, "base": method.base, "settings": method.settings}
-        return "worker.steps:run_method", files | call | {
-            "provided": provided | {"output": run.output}
-        }
-
-    def _score(self, run: Run, data: DatasetRecord) -> None:
+    def _score(self, run: Run, making: Making) -> None:
         self.watcher.doing(run, "scoring", None)
-        scores = current_scores(self.folder, run) or Scores(code=reach_digest(SCORING_CODE))
-        request = {"folder": str(self.folder.path), "run": run.model_dump()}
-        request |= {"data": data.model_dump(), "scores": scores.model_dump(exclude={"error"})}
-        outcome = self._child("scoring.score:score", request, log=self.folder.run(run) / "log.txt")
+        here, scores = self.folder.run(run), _current_scores(self.folder, run, making)
+        scores.error, scores.interrupted = "", False
+        request: dict[str, Any] = {"folder": str(self.folder.path), "run": run.model_dump()}
+        request |= {"data": making.data.model_dump(), "scores": scores.model_dump()}
+        request["planned_at"] = self.planned_at
+        outcome, used, versions = self._steps.our_own(run, "scoring.score:score", request, here)
         if outcome.status == "ok":
             scores = Scores.model_validate(outcome.value)
+            scores.used, scores.versions = sorted({*scores.used, used}), scores.versions | versions
+            scores.files = described(here, here.glob("clusters-*"))
             for stage in outcome.cost.stages:
-                if stage.name in scores.groups:
+                if stage.name in scores.groups and not outcome.suspended:
                     scores.groups[stage.name].clustering = stage
         else:
-            scores.error = f"scoring: {outcome.message}"
-        write_record(self.folder.run(run) / "scores.json", scores)
-
-
-def current_scores(folder: Folder, run: Run) -> Scores | None:
-    scores = folder.scores(run)
-    return scores if scores and scores.code == reach_digest(SCORING_CODE) else None
+            scores.error, scores.interrupted = f"scoring: {outcome.message}", outcome.interrupted
+        write_record(here / "scores.json", scores)
 
 
 def is_done(folder: Folder, run: Run) -> bool:
-    record = folder.record(run)
-    if record is None or record.status != "ok" or record.data is None:
-        return record is not None
-    scores = current_scores(folder, run)
-    is_scored = all(group.is_complete(scores) for group in score_groups(run, record.data))
-    return is_scored and not has_other_data(folder, run)
+    record, making = _settled(folder.record(run)), folder.making(run)
+    if record is None or making is None or making.outdated or record.data != making.data:
+        return False
+    return record.status != "ok" or _is_scored(folder, run, making)
 
 
-def has_other_data(folder: Folder, run: Run) -> bool:
-    """Whether a deleted dataset has been drawn again, and came out differently."""
-    record, data = folder.record(run), folder.dataset_record(run)
-    return bool(record and record.status == "ok" and data and data != record.data)
+def _settled(record: RunRecord | None) -> RunRecord | None:
+    """None for one that only says why the run could not be done that time."""
+    return None if record and record.provisional and record.status != "ok" else record
+
+
+def _current_scores(folder: Folder, run: Run, making: Making) -> Scores:
+    truth = digest({n: file.digest for n, file in making.files.items() if n.startswith("truth")})
+    scores = folder.scores(run)
+    return scores if scores and scores.truth == truth else Scores(truth=truth)
+
+
+def _is_scored(folder: Folder, run: Run, making: Making) -> bool:
+    scores = _current_scores(folder, run, making)
+    return all(group.is_complete(scores) for group in score_groups(run, making.data))
+
+
+def _without_dataset(failure: Outcome) -> RunRecord:
+    is_telling = failure.interrupted or failure.status in LIMIT_STATUSES
+    return RunRecord(
+        status=failure.status if is_telling else "error",
+        message=f"making the dataset: {failure.message}",
+        provisional=True,
+        interrupted=failure.interrupted,
+    )

@@ -27,8 +27,11 @@ class Head(BaseModel):
     versions: dict[str, str] = {}
 
 
-def write_baseline(results: Source, out: Path | str) -> Path:
-    """Write a finished study's baseline into the folder `out`, in place of any that is there."""
+def write_baseline(results: Source, out: Path | str, *, overwrite: bool = False) -> Path:
+    """Write a finished study's baseline into the folder `out`.
+
+    It replaces one of the same data and methods, and any other only with `overwrite`.
+    """
     results = results if isinstance(results, Results) else load_results(results)
     out, snapshot = Path(out).expanduser(), Snapshot.of(results)
     taken = [name for name in (MANIFEST, RUNS, SCORES) if (out / name).exists()]
@@ -38,6 +41,13 @@ def write_baseline(results: Source, out: Path | str) -> Path:
         raise InputError(f"the study in {results.folder.path} is not finished; run it again first")
     if not any(score.value is not None for score in snapshot.scores):
         raise InputError(f"{results.folder.path} has no scores to make a baseline from")
+    if results.outdated:
+        raise InputError(f"{results.folder.path} holds outdated runs; run the study again first")
+    if (out / HEAD).exists() and not overwrite and (loss := _loss(out, snapshot)):
+        raise InputError(
+            f"{out} holds another study's baseline: {loss}. Choose another folder, or replace it "
+            "with --overwrite"
+        )
     head = Head(
         tissuebench_baseline_format=FORMAT, study=snapshot.study, versions=snapshot.versions
     )
@@ -46,6 +56,29 @@ def write_baseline(results: Source, out: Path | str) -> Path:
     _write_rows(out / RUNS, [r for r in snapshot.runs if r.status != "ok" or r.run in scored])
     _write_rows(out / SCORES, snapshot.scores)
     return out
+
+
+def _loss(folder: Path, new: Snapshot) -> str | None:
+    """Something that the baseline in `folder` guards, and that `new` would not."""
+    try:
+        old = _read(folder)
+    except InputError as error:
+        return f"it cannot be read ({error})"
+    pairs = {(run.dataset, run.method) for run in new.runs}
+    digests = {(r.dataset, r.replicate): r.data_digest for r in new.runs if r.data_digest}
+    for run in old.runs:
+        if (run.dataset, run.method) not in pairs:
+            return f"these results lack {run.method} on {run.dataset}"
+        if run.data_digest not in ("", digests.get((run.dataset, run.replicate), run.data_digest)):
+            return f"its {run.dataset} is other data"
+    return None
+
+
+def as_results(source: Source) -> Source:
+    """A results folder is loaded; a baseline is left as it is."""
+    if isinstance(source, Results) or not (Path(source).expanduser() / MANIFEST).exists():
+        return source
+    return load_results(source)
 
 
 def load_snapshot(source: Source) -> Snapshot:

@@ -8,8 +8,10 @@ from typing import Any
 import numpy as np
 
 from ..reporting.wording import counted, listed
+from ..results.tables import Results
 from ..scoring.metrics import METRICS
-from .baseline import Source, load_snapshot
+from .baseline import Source, as_results, load_snapshot
+from .currency import outdated_methods
 from .judging import Judgement, Paired, judge_all
 from .outcome import Comparison, Outcome
 from .pairing import MOST_LISTED, Pairing, Series, replicates
@@ -28,6 +30,7 @@ def check_results(
     time: bool = False,
     memory: bool = False,
     allow_different_data: bool = False,
+    allow_outdated: bool = False,
     strict: bool = False,
 ) -> Outcome:
     """Compare results with a baseline. Either is `Results`, a results folder or a baseline folder.
@@ -36,11 +39,20 @@ def check_results(
     tolerances: by metric, an amount or a share of the baseline, such as 0.03 or "5%".
     time, memory: gate these too, where the setup matches.
     allow_different_data: take data that are not the baseline's as another draw of the same kind.
+    allow_outdated: judge results though their code, files or packages have changed since.
     strict: fail on an inconclusive comparison too.
     """
     metrics = [metrics] if isinstance(metrics, str) else metrics
     rules = rules_for(metrics, tolerances or {}, time=time, memory=memory)
+    results = as_results(results)
     pairing = Pairing(load_snapshot(baseline), load_snapshot(results))
+    if isinstance(results, Results) and not allow_outdated and (stale := outdated_methods(results)):
+        advice = "run the study again, or pass --allow-outdated"
+        refusals = [
+            Comparison("", method, "runs are outdated", "missing", True, f"{reason}; {advice}")
+            for method, reason in stale.items()
+        ]
+        return Outcome(pairing.current.study, refusals, [])
     comparisons = list(pairing.changed_runs())
     refused = {} if allow_different_data else pairing.other_data
     for dataset, numbers in refused.items():

@@ -62,11 +62,11 @@ class Snapshot:
     def of(cls, results: Results) -> Self:
         """A run that has not been tried is left out: it is missing, and has not failed."""
         plan, runs = results.manifest.plan, results.runs
-        tried = [run.id for run in plan.runs if results.folder.record(run)]
+        tried = {run.id for run in plan.runs if results.folder.record(run)} - results.interrupted
         runs = runs.assign(setup=setups_of(runs))[runs["run_id"].isin(tried)]
         return cls(
             plan.name,
-            results.manifest.versions,
+            {name: " and ".join(found) for name, found in results.versions.items()},
             [RunRow.model_validate(row) for row in _rows(runs)],
             [ScoreRow.model_validate(row) for row in _rows(results.metrics)],
         )

@@ -31,7 +31,7 @@ class Section:
     notes: list[str]  # What a user should know before trusting a result.
     _path: Path = field(repr=False)
     _options: ReadOptions = field(repr=False)
-    _stamps: list[tuple[int, int]] = field(repr=False)
+    _stamps: list[tuple[int, ...]] = field(repr=False)
     _origin: Origin = field(repr=False)
     _reference: Profiles | None = field(repr=False)
 
@@ -94,5 +94,5 @@ def read_section(path: Path | str, options: ReadOptions | None = None) -> Sectio
     return Section(adata, summary, notes, path, options, stamps, origin, reference)
 
 
-def _stamps(path: Path, options: ReadOptions) -> list[tuple[int, int]]:
+def _stamps(path: Path, options: ReadOptions) -> list[tuple[int, ...]]:
     return [file_stamp(file) for file in source_files(path, options)]

@@ -6,6 +6,7 @@ from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
+from statistics import fmean
 from typing import Any
 
 import pandas as pd
@@ -28,7 +29,8 @@ class Entry:
     statuses: dict[int, str] = field(default_factory=dict)
     scores: dict[str, dict[int, float]] = field(default_factory=dict)  # by metric and replicate
     clusters: dict[int, int] = field(default_factory=dict)
-    unfinished: float = 0.0  # the share of its runs that have no headline score
+    interrupted: int = 0  # runs that the machine cut short, which say nothing of it
+    unfinished: float = 0.0  # the share of its other runs that have no headline score
     rank: int | None = None
 
     def estimate(self, metric: Metric) -> Estimate | None:
@@ -147,11 +149,15 @@ def make_boards(results: Results) -> list[Board]:
     return [
         board
         for label, runs in results.runs.groupby("dataset", sort=False)
-        for board in _boards_of(runs, scores.get(label, results.metrics[:0]), planned)
+        for board in _boards_of(
+            runs, scores.get(label, results.metrics[:0]), planned, results.interrupted
+        )
     ]
 
 
-def _boards_of(runs: Any, scores: Any, planned: dict[str, Run]) -> Iterator[Board]:
+def _boards_of(
+    runs: Any, scores: Any, planned: dict[str, Run], interrupted: set[str]
+) -> Iterator[Board]:
     specs = [planned[run_id] for run_id in runs["run_id"]]
     clustered = (run for run in specs if run.output != "labels")
     clusterers = list(dict.fromkeys(each.label for run in clustered for each in run.clusterers))
@@ -169,6 +175,7 @@ def _boards_of(runs: Any, scores: Any, planned: dict[str, Run]) -> Iterator[Boar
             label = run.method.label
             entry = entries.setdefault(label, Entry(label, run.method.control))
             entry.runs[run.replicate], entry.statuses[run.replicate] = run, status
+            entry.interrupted += run.id in interrupted
         rows = scores[(scores["truth"] == truth) & scores["clusterer"].isin([clusterer, without])]
         for row in rows.dropna(subset="value").itertuples():
             entries[row.method].scores.setdefault(row.metric, {})[row.replicate] = row.value
@@ -184,7 +191,8 @@ def _ranked(board: Board) -> Board:
     scored, keys = [], []
     for entry in board.entries:
         estimate = entry.estimate(metric)
-        entry.unfinished = 1 - (estimate.count if estimate else 0) / len(entry.runs)
+        if tried := len(entry.runs) - entry.interrupted:
+            entry.unfinished = 1 - (estimate.count if estimate else 0) / tried
         if estimate:
             scored.append(entry)
             keys.append((entry.unfinished, round(-metric.sign * estimate.mean, 10)))
@@ -216,8 +224,9 @@ def overall(boards: Sequence[Board]) -> list[Standing]:
     for entries in found.values():
         absent = len(boards) - len(entries)
         unfinished = absent + sum(entry.unfinished for entry in entries)
-        ranks = absent * len(found) + sum(entry.rank or len(found) for entry in entries)
-        keys.append((round(unfinished, 10), ranks / len(boards)))
+        tried = [entry for entry in entries if entry.interrupted < len(entry.runs)]
+        ranks = [entry.rank or len(found) for entry in tried] + [len(found)] * absent
+        keys.append((round(unfinished, 10), fmean(ranks)) if tried else (math.inf, len(found)))
     standings = [
         Standing(
             method=method,
@@ -225,7 +234,7 @@ def overall(boards: Sequence[Board]) -> list[Standing]:
             rank=rank if any(entry.rank for entry in entries) else None,
             mean_rank=key[1],
             firsts=sum(entry.rank == 1 for entry in entries),
-            complete=sum(not entry.unfinished for entry in entries),
+            complete=sum(not (entry.unfinished or entry.interrupted) for entry in entries),
         )
         for (method, entries), key, rank in zip(
             found.items(), keys, competition_ranks(keys), strict=True

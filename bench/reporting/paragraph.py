@@ -23,7 +23,7 @@ WHOSE = {
 
 
 def methods_paragraph(findings: Findings) -> str:
-    parts = _data, _methods, _scoring, _statistics, _measuring, _versions
+    parts = _data, _methods, _scoring, _statistics, _measuring, _versions, _outdated
     return " ".join(filter(None, (part(findings) for part in parts)))
 
 
@@ -40,8 +40,9 @@ def _data(findings: Findings) -> str:
     replicates = runs.groupby(["dataset", "method"]).size()
     merged = runs.groupby("replicate")["seed"].nunique().max() > 1
     seed = "several study seeds" if merged else f"study seed {manifest.plan.seed}"
+    ours = f"TissueBench {listed(findings.results.versions.get('tissuebench', []))}".strip()
     return (
-        f"Methods were compared with TissueBench {manifest.versions.get('tissuebench', '')} on "
+        f"Methods were compared with {ours} on "
         f"{listed(described)}. Each was planned for {_range(replicates, 'replicates')} of each "
         f"dataset, from {seed}; within a replicate all methods were given "
         "the same data, without the truth."
@@ -136,15 +137,15 @@ def _measuring(findings: Findings) -> str:
 
 
 def _versions(findings: Findings) -> str:
-    results = findings.results
-    versions = {name: {version: None} for name, version in results.manifest.versions.items()}
-    # Merged folders, and methods in environments of their own, bring other versions.
-    for record in filter(None, map(results.folder.record, results.manifest.plan.runs)):
-        for name, version in record.versions.items():
-            if name in versions:
-                versions[name][version] = None
-    described = (f"{name} {' and '.join(found)}" for name, found in versions.items())
-    return f"Software: {', '.join(described)}."
+    versions = findings.results.versions
+    described = ", ".join(f"{name} {' and '.join(found)}" for name, found in versions.items())
+    return f"Software: {described}." if described else ""
+
+
+def _outdated(findings: Findings) -> str:
+    if not findings.results.outdated:
+        return ""
+    return "Methods marked [outdated] ran with code, files or packages that have changed since."
 
 
 def _by_name(specs: Iterable[Spec]) -> dict[str, list[Any]]:

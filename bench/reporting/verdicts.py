@@ -43,6 +43,17 @@ def notices(findings: Findings) -> list[str]:
             f"This is one shard. It lacks {counted(elsewhere, 'run')} of the study, so its "
             "methods may not have seen the same replicates: merge the shards before comparing."
         )
+    if results.outdated:
+        reasons = listed(dict.fromkeys(results.outdated.values()), MOST_NAMED)
+        found.append(
+            f"Marked [outdated]: {counted(len(results.outdated), 'run')} that today's code might "
+            f"not repeat, as {reasons}. Run the study again to bring them up to date."
+        )
+    if results.interrupted:
+        found.append(
+            f"The machine cut {counted(len(results.interrupted), 'run')} short, which counts "
+            "against no method. Run the study again before comparing."
+        )
     if len(findings.setups) > 1:
         found.append(
             f"Runs were timed on {len(findings.setups)} setups, marked by letters. Their costs "

@@ -1,8 +1,11 @@
 """Where everything lies in a results folder, and who may write there."""
 
+import gzip
+import json
+import zlib
 from collections.abc import Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 from threading import Event
 from typing import Self, TypeVar
@@ -11,9 +14,11 @@ from filelock import FileLock, Timeout
 from pydantic import BaseModel, ValidationError
 
 from ..errors import Cancelled, InputError
-from ..files import PARTIAL_PREFIX, write_text
+from ..files import PARTIAL_PREFIX, atomic, write_text
+from ..hashing import digest
 from ..study.specs import Run
-from .records import FORMAT, DatasetRecord, Manifest, RunRecord, Scores
+from ..usage.record import Usage
+from .records import FORMAT, DatasetRecord, Making, Manifest, RunRecord, Scores
 
 Record = TypeVar("Record", bound=BaseModel)
 
@@ -28,6 +33,7 @@ class _Stamp(BaseModel):
 @dataclass(frozen=True)
 class Folder:
     path: Path
+    _usages: dict[str, Usage] = field(default_factory=dict, compare=False, repr=False)
 
     @classmethod
     def open(cls, path: Path | str) -> Self:
@@ -84,6 +90,29 @@ class Folder:
 
     def dataset_record(self, run: Run) -> DatasetRecord | None:
         return read_record(self.dataset(run) / "dataset.json", DatasetRecord)
+
+    def making_file(self, run: Run) -> Path:
+        return self.path / "used" / f"dataset-{run.dataset_id}.json"
+
+    def making(self, run: Run) -> Making | None:
+        return read_record(self.making_file(run), Making)
+
+    def usage(self, name: str) -> Usage | None:
+        if name not in self._usages:
+            try:
+                text = gzip.decompress((self.path / "used" / f"{name}.json.gz").read_bytes())
+                self._usages[name] = Usage.model_validate(json.loads(text))
+            except (OSError, EOFError, ValueError, zlib.error):
+                return None
+        return self._usages[name]
+
+    def store_usage(self, usage: Usage) -> str:
+        """Under the name of its contents, since most runs of a method use the same files."""
+        text = json.dumps(usage.model_dump())  # unlike pydantic's, it takes any file's name
+        if self.usage(name := digest(text)) is None:
+            with atomic(self.path / "used" / f"{name}.json.gz") as partial:
+                partial.write_bytes(gzip.compress(text.encode(), mtime=0))
+        return name
 
     @contextmanager
     def lock(self, name: str, cancel: Event | None = None) -> Iterator[None]:

@@ -9,13 +9,21 @@ from ..errors import InputError
 from ..files import atomic
 from ..hashing import digest
 from ..study.specs import Run
-from .folder import Folder
-from .records import Manifest
-from .tables import with_final_status
+from ..usage.places import OURS
+from ..usage.record import Usage, Version
+from .earlier import set_aside, set_tables_aside
+from .folder import Folder, write_record
+from .records import FORMAT
+from .status import with_final_status
+
+MERGED = {"tissuebench_format": FORMAT, "other_shards": []}
 
 
-def merge_results(paths: Sequence[Path | str], out: Path | str) -> Folder:
-    """Copy the folders' runs into `out`. Results that differ never share a name."""
+def merge_results(paths: Sequence[Path | str], out: Path | str) -> tuple[Folder, str | None]:
+    """Copy the folders' runs into `out`, and say if that replaces other tables there.
+
+    Results that differ never share a name.
+    """
     sources = list(dict.fromkeys(Folder.open(path) for path in paths))
     target = Folder.for_writing(out)
     manifests = [source.manifest() for source in sources]
@@ -37,23 +45,34 @@ def merge_results(paths: Sequence[Path | str], out: Path | str) -> Folder:
         "notes": list(dict.fromkeys(note for plan in plans for note in plan.notes)),
         "runs": _told_apart([(source, run) for source, _, run in chosen.values()]),
     }
+    plan = plans[0].model_copy(update=merged)
+    replaced = set_tables_aside(target, plan)
     target.begin(
-        Manifest(
-            versions=manifests[0].versions,
-            hardware=manifests[0].hardware,
-            plan=plans[0].model_copy(update=merged),
-        )
+        manifests[0].model_copy(update={**MERGED, "folder": str(target.path), "plan": plan})
     )
     for source, stored, run in chosen.values():
         with target.lock(run.id):
-            found = source.record(stored), source.scores(stored)
-            if found[0] and found != (target.record(run), target.scores(run)):
+            record, scores = source.record(stored), source.scores(stored)
+            if record and (record, scores) != (target.record(run), target.scores(run)):
+                _copy_usages(source, target, [record.used, *(scores.used if scores else [])])
+                set_aside(target, run)
                 _copy(source.run(stored), target.run(run), last="record.json")
         with target.lock(run.dataset_id):
             data = source.dataset_record(run)
-            if data and data != target.dataset_record(run):
+            is_new = data and data != target.dataset_record(run)
+            if is_new:
                 _copy(source.dataset(run), target.dataset(run), last="dataset.json")
-    return target
+            making, known = source.making(run), target.making(run)
+            if making and (is_new or not known or known.outdated or known.data != making.data):
+                _copy_usages(source, target, [making.used])
+                write_record(target.making_file(run), making)
+    return target, replaced
+
+
+def _copy_usages(source: Folder, target: Folder, names: list[str]) -> None:
+    for name in names:
+        if not target.usage(name) and (usage := source.usage(name)):
+            target.store_usage(usage)
 
 
 def _progress(folder: Folder, run: Run) -> tuple[bool, bool, bool]:
@@ -64,6 +83,7 @@ def _progress(folder: Folder, run: Run) -> tuple[bool, bool, bool]:
 
 def _require_same_data_and_scoring(entries: list[tuple[Folder, Run]]) -> None:
     first: dict[str, tuple[str, Folder]] = {}
+    seen: set[str] = set()
 
     def require_same(subject: str, value: str, folder: Folder, problem: str) -> None:
         expected, other = first.setdefault(subject, (value, folder))
@@ -73,26 +93,46 @@ def _require_same_data_and_scoring(entries: list[tuple[Folder, Run]]) -> None:
     for folder, run in entries:
         if (record := folder.record(run)) and record.data:
             problem = f"drew different data for {run.dataset.label} from the same settings"
-            require_same(run.dataset_id, record.data.digest, folder, problem)
+            require_same(
+                run.dataset_id, record.data.digest + record.data.context_digest, folder, problem
+            )
         if record and (scores := folder.scores(run)):
             problem = "were scored by different TissueBench code; run both studies again to rescore"
             require_same("scoring", scores.code, folder, problem)
+            for usage in _not_yet_seen(folder, scores.used, seen):
+                for place, state in usage.files.items():
+                    if place.startswith(OURS):
+                        require_same(place, state, folder, problem)
+
+
+def _not_yet_seen(folder: Folder, names: list[str], seen: set[str]) -> list[Usage]:
+    new = [name for name in names if name not in seen]
+    seen.update(new)
+    return [usage for name in new if (usage := folder.usage(name))]
 
 
 def _disputed_methods(entries: list[tuple[Folder, Run]]) -> set[str]:
     """Methods whose runs have the same ids in several folders, and yet are not interchangeable."""
     first: dict[object, object] = {}
     disputed = set()
+    by_method: dict[str, dict[str, tuple[Folder, Usage]]] = {}
     for folder, run in entries:
         record = folder.record(run)
         if record is None or record.provisional:
             continue
+        if usage := folder.usage(record.used):
+            by_method.setdefault(run.method.fingerprint, {})[record.used] = folder, usage
         facts: dict[object, object] = {
             (run.method.fingerprint, n): d for n, d in record.sources.items()
         }
         facts[run.id] = record.hardware, record.threads, record.jobs, run.clusterers, run.metrics
         if [key for key, value in facts.items() if first.setdefault(key, value) != value]:
             disputed.add(run.method.fingerprint)
+    for fingerprint, usages in by_method.items():
+        version = Version(place for _, usage in usages.values() for place in usage.rewritten)
+        is_shared = len({folder for folder, _ in usages.values()}) > 1
+        if is_shared and any(version.admit(usage) for _, usage in usages.values()):
+            disputed.add(fingerprint)
     return disputed
 
 

@@ -6,7 +6,7 @@ from pydantic import BaseModel
 
 from ..study.specs import Limits, Plan
 
-FORMAT = 1
+FORMAT = 2
 
 Status = Literal[
     "ok", "error", "timeout", "out_of_memory", "gpu_out_of_memory", "unavailable", "skipped"
@@ -43,12 +43,14 @@ class Manifest(BaseModel):
     tissuebench_format: int = FORMAT
     versions: dict[str, str]
     hardware: Hardware
+    folder: str = ""  # where the results lay, to tell where the project is if both have moved
     other_shards: list[str] = []  # ids of the runs that this folder was not asked to do
     plan: Plan
 
 
 class DatasetRecord(BaseModel):
     digest: str  # of the data themselves
+    context_digest: str = ""  # of what else a method is told: genes' names, slides and image
     n_spots: int
     n_genes: int
     classes: dict[str, int]  # each column of true labels, the headline one first
@@ -56,6 +58,22 @@ class DatasetRecord(BaseModel):
     spot_total: float | None  # what scoring normalises spots to; None where totals are signal
     has: list[Feature] = []
     held_out_ratio: float = 0  # of held-out molecules to those of the input
+
+
+class StoredFile(BaseModel):
+    size: int
+    modified: int
+    digest: str
+
+
+class Making(BaseModel):
+    """How a dataset was last made. It stays when the dataset is deleted to save space."""
+
+    data: DatasetRecord
+    used: str
+    versions: dict[str, str]
+    files: dict[str, StoredFile]
+    outdated: str = ""  # why it may come out differently today
 
 
 class Stage(BaseModel):
@@ -82,6 +100,9 @@ class RunRecord(BaseModel):
     message: str = ""
     # Says nothing of the method itself (it never started), so the next invocation tries again.
     provisional: bool = False
+    interrupted: bool = False  # the machine cut it short
+    outdated: str = ""  # why it is not what a run would give today
+    finished_at: float = 0
     data: DatasetRecord | None = None
     cost: Cost = Cost()
     limits: Limits = Limits()
@@ -91,7 +112,10 @@ class RunRecord(BaseModel):
     jobs: int | None = None
     notes: dict[str, Any] = {}
     versions: dict[str, str] = {}
-    sources: dict[str, str] = {}
+    room: dict[str, int] = {}  # the machine's limits on a run that failed
+    files: dict[str, StoredFile] = {}
+    used: str = ""  # names its `Usage`
+    sources: dict[str, str] = {}  # format 1 has only these digests of the user's files
 
 
 class Scored(BaseModel):
@@ -104,6 +128,11 @@ class Scored(BaseModel):
 
 
 class Scores(BaseModel):
-    code: str  # of the scoring code, so that a mended metric is computed again
     groups: dict[str, Scored] = {}
     error: str = ""
+    interrupted: bool = False
+    truth: str = ""  # a digest of the files that they were scored against
+    used: list[str] = []  # a `Usage` for each time that some were added
+    versions: dict[str, str] = {}
+    files: dict[str, StoredFile] = {}
+    code: str = ""  # format 1 has only this digest of the scoring code

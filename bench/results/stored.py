@@ -13,6 +13,7 @@ from ..files import atomic
 from ..scoring.groups import prediction_files, score_groups
 from ..study.specs import Run
 from .folder import Folder
+from .integrity import is_intact
 
 
 @dataclass(frozen=True)
@@ -39,6 +40,17 @@ class Truth:
             return cls(**stored)
 
 
+def is_whole(folder: Folder, run: Run) -> bool:
+    """Whether a run's prediction and clusters, and its dataset, are as they were written."""
+    here = folder.run(run)
+    parts = (
+        (here, folder.record(run)),
+        (here, folder.scores(run)),
+        (folder.dataset(run), folder.making(run)),
+    )
+    return all(is_intact(place, record.files) for place, record in parts if record)
+
+
 def load_run(folder: Folder, run: Run) -> Any:
     """A run as AnnData, under the spots' own names: its input, truths, prediction and clusters."""
     import anndata
@@ -47,6 +59,8 @@ def load_run(folder: Folder, run: Run) -> Any:
     record, dataset = folder.record(run), folder.dataset(run)
     if not (record and record.status == "ok" and record.data and folder.dataset_record(run)):
         raise InputError(f"run {run.id} has no stored prediction and dataset")
+    if record.data != folder.dataset_record(run) or not is_whole(folder, run):
+        raise InputError(f"the files of run {run.id} are damaged or outdated; run the study again")
     adata, truth = anndata.read_h5ad(dataset / "input/data.h5ad"), Truth.load(dataset)
     adata.obs_names = truth.names
     ends = np.cumsum(list(record.data.classes.values()), dtype=int)

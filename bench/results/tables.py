@@ -11,15 +11,17 @@ from ..scoring.groups import score_groups
 from ..study.specs import Run
 from ..study.sweeps import as_text
 from .folder import Folder
-from .records import Cost, Manifest, RunRecord, Scores
+from .records import Cost, Manifest, RunRecord
+from .status import with_final_status
 from .stored import load_run
+from .versions import outdated_runs, versions_used
 
 COST_COLUMNS = [name for name in Cost.model_fields if name != "stages"]
 RUN_COLUMNS = [
     *["run_id", "task", "dataset", "n_spots", "n_genes", "replicate", "method", "implementation"],
     *["device", "threads", "status", "message", *COST_COLUMNS],
     *["dataset_name", "method_name", "control", "seed", "data_seed", "data_digest"],
-    *["hardware", "jobs", "cores", "notes"],
+    *["hardware", "jobs", "cores", "notes", "outdated"],
 ]
 METRIC_COLUMNS = [
     *["run_id", "dataset", "method", "replicate", "truth", "clusterer", "metric", "value"],
@@ -39,6 +41,9 @@ class Results:
     runs: pd.DataFrame
     metrics: pd.DataFrame
     stages: pd.DataFrame
+    versions: dict[str, list[str]]  # of the main packages that made the numbers
+    outdated: dict[str, str]  # the reason, by run id
+    interrupted: set[str]  # the runs that the machine cut short
 
     def to_anndata(self, run_id: str) -> Any:
         """One run's input, truths, prediction and clusters, under the spots' own names."""
@@ -54,15 +59,21 @@ def load_results(path: Path | str) -> Results:
     """Build the tables from the records in a results folder, finished or not."""
     folder = Folder.open(path)
     manifest = folder.manifest()
-    swept = swept_columns(manifest.plan.runs)
-    other_shards = set(manifest.other_shards)
-    runs, metrics, stages = [], [], []
-    for run in manifest.plan.runs:
-        record, scores = folder.record(run), folder.scores(run)
-        if record is None and run.id in other_shards:
+    records = {run.id: record for run in manifest.plan.runs if (record := folder.record(run))}
+    outdated = outdated_runs(folder, manifest.plan.runs, records)
+    planned = [outdated[r.id].renamed(r) if r.id in outdated else r for r in manifest.plan.runs]
+    manifest.plan = manifest.plan.model_copy(update={"runs": planned})
+    reasons = {run_id: each.reason for run_id, each in outdated.items()}
+    swept, other_shards = swept_columns(planned), set(manifest.other_shards)
+    runs, metrics, stages, interrupted = [], [], [], set()
+    for run in planned:
+        if run.id not in records and run.id in other_shards:
             continue
-        record = with_final_status(run, record, scores)
-        runs.append(_run_row(run, record) | _swept_values(run, swept))
+        record = with_final_status(run, records.get(run.id), scores := folder.scores(run))
+        if record.interrupted:
+            interrupted.add(run.id)
+        mark = {"outdated": reasons.get(run.id, "")}
+        runs.append(_run_row(run, record) | mark | _swept_values(run, swept))
         stages += [_stage_row(run, stage.name, stage) for stage in record.cost.stages]
         if record.status == "ok" and scores and record.data:
             for group in score_groups(run, record.data):
@@ -84,20 +95,10 @@ def load_results(path: Path | str) -> Results:
         _table(runs, [*RUN_COLUMNS, *swept.values()], floats=COST_COLUMNS),
         _table(metrics, METRIC_COLUMNS, floats=["value", "resolution"]),
         _table(stages, STAGE_COLUMNS, floats=STAGE_COLUMNS[2:]),
+        versions_used(folder, manifest, records),
+        reasons,
+        interrupted,
     )
-
-
-def with_final_status(run: Run, record: RunRecord | None, scores: Scores | None) -> RunRecord:
-    """A run is `ok` in the tables only once it has all of its scores."""
-    if record is None:
-        return RunRecord(status="skipped", message="not run yet")
-    if record.status != "ok" or record.data is None:
-        return record
-    if all(group.is_complete(scores) for group in score_groups(run, record.data)):
-        return record
-    if scores and scores.error:
-        return record.model_copy(update={"status": "error", "message": scores.error})
-    return record.model_copy(update={"status": "skipped", "message": "not scored yet"})
 
 
 def swept_columns(runs: list[Run]) -> dict[tuple[str, str], str]:

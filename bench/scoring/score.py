@@ -31,7 +31,7 @@ def score(request: dict[str, Any], channel: Channel) -> dict[str, Any]:
     data = DatasetRecord.model_validate(request["data"])
     scores = Scores.model_validate(request["scores"])
     with Reporter(channel).measuring():
-        Scoring(folder, run, data, scores).complete()
+        Scoring(folder, run, data, scores, request["planned_at"]).complete()
     return scores.model_dump()
 
 
@@ -41,6 +41,7 @@ class Scoring:
     run: Run
     data: DatasetRecord
     scores: Scores
+    planned_at: float
 
     def complete(self) -> None:
         groups = [g for g in score_groups(self.run, self.data) if not g.is_complete(self.scores)]
@@ -93,19 +94,16 @@ class Scoring:
                     scored.values[of_truth(metric.name)] = own[metric.name]
 
     def _scores_of_true_matrix(self, metrics: list[Metric]) -> dict[str, float | None]:
-        """The first run to need them leaves them with the dataset, under the scoring code's name.
-
-        Were they made with the dataset, mending a metric would run every method again.
-        """
+        """The first run to need them leaves them for the others of the same command."""
         dataset, matrix = self.folder.dataset(self.run), self.data.matrices[0]
         if matrix == "held_out":
             return {}
-        file = dataset / f"truth/scores-{self.scores.code}.json"
-        own = read_record(file, Scored) or Scored()
+        file, key = dataset / "scores-of-truth.json", str(self.planned_at)
+        own = (read_record(file, Scores) or Scores()).groups.get(key, Scored())
         if owed := [m for m in metrics if m.ignores_truth and m.name not in own.values]:
             inputs = ExpressionInputs(dataset, self.data, dataset / "truth" / matrix, "counts", [])
             own.values |= {metric.name: inputs.score(metric) for metric in owed}
-            write_record(file, own)
+            write_record(file, Scores(groups={key: own}))
         return own.values
 
     def _clusters(

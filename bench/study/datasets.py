@@ -7,16 +7,15 @@ from typing import Any, get_args
 from pydantic import BaseModel
 
 from ...simulators import SIMULATORS, Corruption
+from ..content import section_digest
 from ..errors import InputError, unknown
-from ..hashing import code_digest, digest, file_stamp
-from ..reach import reach_digest
+from ..hashing import digest
 from ..readers import ReadOptions, Section, read_section, source_files
 from ..validation import refuse_unknown, validated
 from .specs import DatasetSpec, Task
 from .sweeps import Variant, expand, take_text
 
 ENTRY_KEYS = ["simulator", "path", "task", "name", "sweep"]
-PREPARING_CODE = ("bench/execution/prepare.py", "simulators/**/*.py")
 MATRIX_TRUTHS = ("means", "counts", "held_out")
 MIN_SPOTS = 10
 MAX_CLASSES = 500
@@ -60,8 +59,6 @@ def _resolve(typed: dict[str, Any], swept: dict[str, Any], base: Path) -> Varian
         if task not in (None, *tasks):
             raise InputError(f"the {simulator} simulator has no truth for {task}")
         path, task, name = None, task or tasks[0], name or simulator
-        files = [value for value in dict(settings).values() if isinstance(value, Path)]
-        code = code_digest("simulators/**/*.npz")
     else:
         path = (base / Path(str(file)).expanduser()).absolute()
         task, name = task or "clustering", name or path.name.removesuffix(".gz")
@@ -71,12 +68,9 @@ def _resolve(typed: dict[str, Any], swept: dict[str, Any], base: Path) -> Varian
                 "reference is for imputation: labels inferred from expression are no truth for "
                 "clustering it"
             )
-        files, code = source_files(path, settings), code_digest("bench/readers/**/*.py")
-    stamps = {str(file): file_stamp(file) for file in files}
-    content = settings.model_dump()
-    # An imputation dataset also holds the graph and the markers that its scores look at.
-    preparing = (reach_digest if task == "imputation" else code_digest)(*PREPARING_CODE)
-    identity = [task, simulator, files, corruption, code, preparing]
+        source_files(path, settings)  # to say now if they are not there
+    # A section's path stands in for its content until it has been read.
+    identity, values = [task, simulator, corruption, str(path)], settings.model_dump()
     spec = DatasetSpec.model_validate(
         {
             "name": name,
@@ -87,12 +81,28 @@ def _resolve(typed: dict[str, Any], swept: dict[str, Any], base: Path) -> Varian
             "settings": settings.model_dump(mode="json"),
             "corruption": corruption,
             "swept": swept,
-            "stamps": stamps,
-            "fingerprint": digest(identity, content),
-            "series": digest(name, identity, content | {"spots": None}),
+            "content": content_of(settings) if simulator else "",
+            "fingerprint": digest(identity, values),
+            "series": digest(name, identity, values | {"spots": None}),
         }
     )
     return Variant(spec, {key: value for key, value in typed.items() if key != "name"})
+
+
+def content_of(settings: BaseModel, section: Section | None = None) -> str:
+    """A digest of all that a dataset takes from users' files."""
+    if section is None:
+        return digest([value for value in dict(settings).values() if isinstance(value, Path)])
+    return digest(section_digest(section.adata), dict(settings)["reference"])
+
+
+def known_by_content(dataset: DatasetSpec, content: str) -> DatasetSpec:
+    """A real section's spec, whose identity owes nothing to its files' names or formats."""
+    options = ReadOptions.model_validate(dataset.settings).model_dump(exclude_defaults=True)
+    chosen = {key: value for key, value in options.items() if not isinstance(value, Path)}
+    fingerprint = digest(dataset.task, dataset.corruption, chosen, content)
+    identity = {"fingerprint": fingerprint, "series": digest(dataset.name, fingerprint)}
+    return dataset.model_copy(update={"content": content, **identity})
 
 
 def check_section(dataset: DatasetSpec) -> Section:

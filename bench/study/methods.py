@@ -16,14 +16,15 @@ from pydantic import ConfigDict, TypeAdapter, ValidationError
 from ...methods import Method
 from ...methods import settings as setting_types
 from ...methods.contract import PROVIDED
-from ...methods.registry import find_method, shipped_methods
+from ...methods.registry import shipped_methods
 from ..errors import InputError, unknown
 from ..execution.child import SETUP_ALLOWANCE_S, Child
 from ..execution.machine import slots
 from ..hashing import digest, file_digest
-from ..reach import reach_digest
+from ..usage.journal import READ, read_journal
+from ..usage.witness import is_users
 from ..validation import first_problem, refuse_unknown
-from ..worker.loading import facts_of
+from ..worker.loading import facts_of, package_of
 from .commands import command_facts
 from .schema import refuse_misplaced
 from .specs import MethodSpec
@@ -48,7 +49,7 @@ def resolve_methods(entry: Any, base: Path) -> list[Variant[MethodSpec]]:
     if name is None:
         raise InputError(f"name is missing; the keys are: {', '.join(entry) or '(none)'}")
 
-    command, reference = entry.pop("command", None), None
+    command, reference, environment = entry.pop("command", None), None, python
     if command is not None:
         if python or name in shipped_methods():
             raise InputError("a command needs a name of its own, and no python")
@@ -56,17 +57,18 @@ def resolve_methods(entry: Any, base: Path) -> list[Variant[MethodSpec]]:
     else:
         reference, python = _reference_of(name, base), python and _interpreter(python, base)
         facts = _facts(reference, python, base)
+        if python and environment and (base / environment).exists() and environment[0] != "/":
+            environment = os.path.relpath(python, base)
+        else:
+            environment = python
     title = alias or (Path(name).name if reference and ".py:" in name else name)
-    identity = [reference, command, python, facts["outputs"], facts["scale"]]
-    identity.append(reach_digest(*our_code(reference)))
+    identity = [reference, command, environment, facts["outputs"], facts["scale"]]
 
     variants = []
     builtin = shipped_methods().get(reference or "")
     for typed, swept in expand(entry):
         settings = _checked(typed, facts, builtin)
         in_effect = facts["defaults"] | settings
-        given, usual = ([], []) if builtin else ([command, settings], in_effect)
-        sources = facts["sources"] | _files_among(given, base)
         resolved = {
             "name": title,
             "label": title,
@@ -76,8 +78,7 @@ def resolve_methods(entry: Any, base: Path) -> list[Variant[MethodSpec]]:
             "base": str(base),
             "settings": settings,
             "swept": swept,
-            "sources": sources,
-            "fingerprint": digest(identity, in_effect, sources, _files_among(usual, base)),
+            "fingerprint": digest(_within(base, [identity, in_effect])),
         }
         apart = {} if command else {"name": name, "python": python}
         shown = typed | {key: value for key, value in apart.items() if value}
@@ -85,15 +86,10 @@ def resolve_methods(entry: Any, base: Path) -> list[Variant[MethodSpec]]:
     return variants
 
 
-def our_code(reference: str | None) -> tuple[str, ...]:
-    """The files from which a run of this method starts. None stands for a command."""
-    if reference is None:
-        return ("bench/worker/command.py",)
-    if reference in shipped_methods():
-        module = find_method(reference)[1].__name__
-        return "bench/worker/steps.py", "/".join(module.split(".")[1:]) + ".py"
-    # A user's code can use any of the methods, in ways that reading it would not show.
-    return "bench/worker/steps.py", "methods/**/*.py"
+def _within(base: Path, value: Any) -> str:
+    """As text, with the project's own folder left out of any path, so that it may be renamed."""
+    folder = json.dumps(os.path.join(base, ""))[1:-1]  # noqa: PTH118
+    return json.dumps(value, sort_keys=True).replace(folder if base != base.parent else "\0", "")
 
 
 def _reference_to(method: Any) -> str:
@@ -142,7 +138,8 @@ def _facts(reference: str, python: str | None, base: Path) -> dict[str, Any]:
         return {**facts_of(shipped), "sources": {}}
     # Users' code is imported in a child: it may crash, hang, or need another environment.
     with tempfile.TemporaryDirectory() as scratch:
-        log = Path(scratch, "log")
+        log, journal = Path(scratch, "log"), Path(scratch, "journal")
+        journal.touch()
         outcome = Child(
             "worker.steps:describe",
             {"reference": reference, "base": str(base)},
@@ -151,10 +148,15 @@ def _facts(reference: str, python: str | None, base: Path) -> dict[str, Any]:
             python=python,
             cwd=str(base),
             seconds=SETUP_ALLOWANCE_S,
+            journal=journal,
         ).run()
+        read = {path for kind, _, path, _ in read_journal(str(journal)) if kind == READ}
     if outcome.status != "ok":
         raise InputError(f"cannot load {reference}: {outcome.message}")
-    return dict(outcome.value)
+    package = f"/{package_of(reference)}/"
+    code = [Path(path) for path in sorted(read) if is_users(path) or package in path]
+    files = [file for file in code if file.suffix == ".py" and file.is_file()]
+    return {**outcome.value, "sources": {os.path.relpath(f, base): file_digest(f) for f in files}}
 
 
 def _checked(
@@ -185,17 +187,6 @@ def _checked(
             except ValidationError as error:
                 raise InputError(first_problem(error, subject=key)) from None
     return settings
-
-
-def _files_among(value: Any, base: Path) -> dict[str, str]:
-    """Digests of the scripts, weights and the like that are named anywhere in `value`."""
-    if isinstance(value, list | dict):
-        parts = value.values() if isinstance(value, dict) else value
-        return {name: d for part in parts for name, d in _files_among(part, base).items()}
-    texts = [value, value.partition("=")[2]] if isinstance(value, str) else []
-    # os.path, unlike pathlib, takes any text: too long for a name, or ~ with an unknown user.
-    paths = [base / os.path.expanduser(text) for text in texts]  # noqa: PTH111
-    return {os.path.relpath(p, base): file_digest(p) for p in paths if os.path.isfile(p)}  # noqa: PTH113
 
 
 def resolve_single(

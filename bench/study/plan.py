@@ -9,10 +9,17 @@ from typing import Any, get_args
 from ...methods import builtin_methods
 from ..errors import InputError, unknown
 from ..hashing import derive_seed, digest
+from ..readers import ReadOptions
 from ..scoring.clusterers import CLUSTERERS
 from ..scoring.metrics import METRICS
 from ..validation import validated, within
-from .datasets import check_section, expression_truths, resolve_datasets
+from .datasets import (
+    check_section,
+    content_of,
+    expression_truths,
+    known_by_content,
+    resolve_datasets,
+)
 from .methods import resolve_methods
 from .overrides import Overrides
 from .schema import MAX_RUNS, LimitsTable, Study, StudySource, load_study, refuse_misplaced
@@ -74,7 +81,8 @@ def _plan(source: StudySource, device: Device, overrides: Overrides) -> Plan:
     )
     if count > MAX_RUNS:
         raise InputError(f"the study has {count:,} runs; the limit is {MAX_RUNS:,}")
-    notes += _check_datasets(datasets, metrics)
+    datasets, on_reading = _checked_datasets(datasets, metrics)
+    notes += on_reading
 
     runs = []
     for dataset in datasets:
@@ -113,15 +121,22 @@ def _plan(source: StudySource, device: Device, overrides: Overrides) -> Plan:
     )
 
 
-def _check_datasets(datasets: list[DatasetSpec], metrics: Mapping[Task, list[str]]) -> list[str]:
-    """Make sure that each dataset can be read and scored. Returns notes on what was read."""
-    notes, layers = [], {}
+def _checked_datasets(
+    datasets: list[DatasetSpec], metrics: Mapping[Task, list[str]]
+) -> tuple[list[DatasetSpec], list[str]]:
+    """Make sure that each dataset can be read and scored. Also gives notes on what was read."""
+    notes, layers, contents = [], {}, {}
+    checked: dict[str, DatasetSpec] = {}
     for dataset in datasets:
         reading = digest(dataset.path, dataset.settings, dataset.task)
         if dataset.path and reading not in layers:
             section = check_section(dataset)
             notes.append(f"{dataset.name}: {'; '.join(section.notes)}")
             layers[reading] = list(section.adata.layers)
+            contents[reading] = content_of(ReadOptions.model_validate(dataset.settings), section)
+        known = known_by_content(dataset, contents[reading]) if dataset.path else dataset
+        if (other := checked.setdefault(known.fingerprint, known)) is not known:
+            raise InputError(f"dataset {known.label} is the same as {other.label}")
         if dataset.task == "imputation":
             truths = expression_truths(dataset, layers.get(reading, []))
             if not any(set(truths) & set(METRICS[name].truths) for name in metrics[dataset.task]):
@@ -129,7 +144,7 @@ def _check_datasets(datasets: list[DatasetSpec], metrics: Mapping[Task, list[str
                     f"metrics lists none that applies to {dataset.label}, "
                     f"whose truth is {' and '.join(truths)}"
                 )
-    return notes
+    return list(checked.values()), notes
 
 
 def _entries(source: StudySource, kind: str, entries: list[Any], resolve: Any) -> Iterator[Any]:

@@ -21,8 +21,8 @@ class DatasetSpec(Spec):
     settings: dict[str, Any]  # the simulator's or the reader's
     corruption: dict[str, Any]
     swept: dict[str, Any]
-    stamps: dict[str, tuple[int, int]] = {}  # of its files, when the study was planned
-    fingerprint: str  # of settings, file contents and our code
+    content: str = ""  # a digest of the section and of the files that it is made from
+    fingerprint: str  # of its settings and content
     series: str  # the same for datasets that differ only in their number of spots
 
 
@@ -45,8 +45,8 @@ class MethodSpec(Spec):
     implementation: str
     summary: str
     citation: str
-    sources: dict[str, str]  # digests of its code and of the files that it is pointed at
-    fingerprint: str
+    sources: dict[str, str]  # digests of the user's files that the facts above were read from
+    fingerprint: str  # of what is asked for; the code that answers is no part of it
 
 
 class ClustererSpec(Spec):
@@ -62,7 +62,7 @@ class Limits(Spec):
 
 
 class Run(Spec):
-    """`id` and `dataset_id` change whenever something that could change the result does."""
+    """`id` and `dataset_id` name what is asked for. Their records say what was used to make it."""
 
     id: str
     dataset: DatasetSpec

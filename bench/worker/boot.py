@@ -2,13 +2,13 @@
 
 from __future__ import annotations
 
-import errno
 import faulthandler
 import gc
 import importlib
 import importlib.machinery
 import importlib.util
 import os
+import signal
 import sys
 import traceback
 from pathlib import Path
@@ -23,33 +23,17 @@ def mount_tissuebench() -> None:
     sys.modules["tissuebench"] = importlib.util.module_from_spec(namespace)
 
 
-def status_of(error: BaseException) -> str:
-    if isinstance(error, OSError) and error.errno in (errno.ENOSPC, errno.EDQUOT):
-        return "disk_full"
-    by_class = {
-        "NotApplicable": "skipped",
-        "Unavailable": "unavailable",
-        "MemoryError": "out_of_memory",
-    }
-    if isinstance(error, RuntimeError) and "CUDA" in str(error) and "out of memory" in str(error):
-        return "gpu_out_of_memory"
-    if isinstance(error, RuntimeError) and "DefaultCPUAllocator" in str(error):
-        return "out_of_memory"
-    return next(
-        (by_class[c.__name__] for c in type(error).mro() if c.__name__ in by_class), "error"
-    )
-
-
-def message_of(error: BaseException) -> str:
-    ours = type(error).__module__.startswith("tissuebench.")
-    text = str(error) if ours else f"{type(error).__name__}: {error}"
-    return " ".join(text.split())[:500]
-
-
 def main() -> None:
     faulthandler.enable()
     sys.path[:] = [entry for entry in sys.path if Path(entry).resolve() != HERE]
+    # Blocked, it still continues a stopped process, and then stays pending for the harness to see.
+    signal.pthread_sigmask(signal.SIG_BLOCK, [signal.SIGCONT])
     mount_tissuebench()
+    witness = importlib.import_module("tissuebench.bench.usage.witness")
+    if journal := witness.start():
+        witness.pass_to_children()
+        journal.opened(str(HERE / "boot.py"), os.O_RDONLY)
+    blame = importlib.import_module("tissuebench.bench.worker.blame")
     channel = importlib.import_module("tissuebench.bench.worker.channel").Channel(
         int(sys.argv.pop())
     )
@@ -62,7 +46,8 @@ def main() -> None:
             step = getattr(importlib.import_module(f"tissuebench.bench.{module}"), function)
         result = {"status": "ok", "message": "", "value": step(order["request"], channel)}
     except BaseException as error:
-        channel.send("result", status=status_of(error), message=message_of(error), value=None)
+        status, message = blame.status_of(error), blame.message_of(error)
+        channel.send("result", status=status, message=message, value=None)
         traceback.print_exc()
     else:
         channel.send("result", **result)

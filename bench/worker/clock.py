@@ -1,4 +1,5 @@
-"""A clock that stands still while Python imports a module or numba compiles a function."""
+"""A clock that runs during a method's call and its user's own modules, but for libraries' imports
+and numba's compilation."""
 
 from __future__ import annotations
 
@@ -9,6 +10,8 @@ import threading
 import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from importlib.machinery import SourceFileLoader
+from types import ModuleType
 from typing import Any
 
 
@@ -16,54 +19,64 @@ class Clock:
     def __init__(self, on_change: Callable[[bool, float], None]) -> None:
         """`on_change` learns whether the clock now runs, and its wall time."""
         self._on_change = on_change
-        self._pauses = 0
-        self._wall_offset = self._cpu_offset = 0.0
+        self._states = [False]
+        self._wall = self._cpu = 0.0
+        self._started_at = (0.0, 0.0)
         self._watching_numba = False
 
     def read(self) -> tuple[float, float]:
-        """Wall seconds, and CPU seconds of this process and of its finished children."""
-        children = resource.getrusage(resource.RUSAGE_CHILDREN)
-        wall, cpu = (0.0, 0.0) if self._pauses else (time.perf_counter(), time.process_time())
-        cpu += children.ru_utime + children.ru_stime
-        return wall - self._wall_offset, cpu - self._cpu_offset
+        """While paused: wall seconds, and CPU seconds of this process and its finished children."""
+        return self._wall, self._cpu
 
     @contextmanager
-    def paused(self) -> Iterator[None]:
-        self._pause()
+    def set(self, *, running: bool) -> Iterator[None]:
+        self._push(running)
         try:
             yield
         finally:
-            self._resume()
+            self._pop()
 
-    def _pause(self) -> None:
+    def _push(self, running: bool) -> None:
         if _on_main_thread():
-            self._pauses += 1
-            if self._pauses == 1:
-                self._wall_offset -= time.perf_counter()
-                self._cpu_offset -= time.process_time()
-                self._on_change(False, -self._wall_offset)
+            self._states.append(running)
+            self._switch(was_running=self._states[-2])
 
-    def _resume(self) -> None:
+    def _pop(self) -> None:
         if _on_main_thread():
-            if self._pauses == 1:
-                self._on_change(True, -self._wall_offset)
-                self._wall_offset += time.perf_counter()
-                self._cpu_offset += time.process_time()
-            self._pauses -= 1
+            self._switch(was_running=self._states.pop())
 
-    def pause_for_imports_and_compilation(self) -> None:
+    def _switch(self, *, was_running: bool) -> None:
+        if was_running and not self._states[-1]:
+            wall, cpu = _now()
+            self._wall += wall - self._started_at[0]
+            self._cpu += cpu - self._started_at[1]
+            self._on_change(False, self._wall)
+        elif self._states[-1] and not was_running:
+            self._on_change(True, self._wall)
+            self._started_at = _now()
+
+    def follow_imports(self, is_timed: Callable[[ModuleType], bool]) -> None:
+        """Stand still during imports, except while the code of a module that `is_timed` runs."""
         # The interpreter calls this function for each module not yet loaded, and only for those.
         machinery: Any = importlib.import_module("_frozen_importlib")
-        find_and_load = machinery._find_and_load
+        find_and_load, exec_module = machinery._find_and_load, SourceFileLoader.exec_module
 
-        def timed(name: str, *args: Any) -> Any:
-            with self.paused():
+        def importing(name: str, *args: Any) -> Any:
+            with self.set(running=False):
                 module = find_and_load(name, *args)
                 if name == "numba":
                     self._watch_numba()
             return module
 
-        machinery._find_and_load = timed
+        def executing(loader: Any, module: ModuleType) -> None:
+            if not is_timed(module):
+                return exec_module(loader, module)
+            code = loader.get_code(loader.name)
+            with self.set(running=True):
+                return exec(code, vars(module))
+
+        machinery._find_and_load = importing
+        SourceFileLoader.exec_module = executing  # type: ignore[method-assign,assignment]
         if "numba" in sys.modules:
             self._watch_numba()
 
@@ -74,14 +87,19 @@ class Clock:
 
         class Compilation(event.Listener):  # type: ignore[misc]
             def on_start(self, _: object) -> None:
-                clock._pause()
+                clock._push(running=False)
 
             def on_end(self, _: object) -> None:
-                clock._resume()
+                clock._pop()
 
         if not self._watching_numba:
             self._watching_numba = True
             event.register("numba:compiler_lock", Compilation())
+
+
+def _now() -> tuple[float, float]:
+    children = resource.getrusage(resource.RUSAGE_CHILDREN)
+    return time.perf_counter(), time.process_time() + children.ru_utime + children.ru_stime
 
 
 def _on_main_thread() -> bool:

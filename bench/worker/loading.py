@@ -4,10 +4,7 @@ from __future__ import annotations
 
 import importlib
 import importlib.util
-import os
 import sys
-import sysconfig
-import tempfile
 from pathlib import Path
 from types import ModuleType
 from typing import Any
@@ -16,15 +13,12 @@ from ...methods import Method, Unavailable
 from ...methods.contract import PROVIDED
 from ...methods.registry import find_method
 from ..errors import InputError, unknown
-from ..hashing import file_digest
-
-PACKAGE_FOLDERS = {"site-packages", "dist-packages"}
 
 
-def load_method(reference: str, base: Path) -> Method:
+def load_method(reference: str, base: Path, module: str = "") -> Method:
     """Load a built-in name, `file.py:function` or `module:function`, looking in `base`."""
     if ":" not in reference:
-        return find_method(reference)[0]
+        return find_method(reference, module)[0]
     place, _, name = reference.rpartition(":")
     members = vars(_import_from(place, base))
     if name not in members:
@@ -62,35 +56,10 @@ def import_needs(method: Method) -> None:
             raise Unavailable(f"needs the Python package {error.name}{advice}") from None
 
 
-def user_sources(reference: str, base: Path) -> dict[str, str]:
-    """Digests of the user's own loaded code, by path relative to `base`. Not libraries."""
-    if ":" not in reference:
-        return {}
+def package_of(reference: str) -> str:
+    """Of `package.module:function`, and of no other kind of name."""
     place = reference.rpartition(":")[0]
-    is_file = place.endswith(".py")
-    package = None if is_file else place.partition(".")[0]
-    files = {(base / Path(place).expanduser()).resolve()} if is_file else set()
-    home = next(iter(files)).parent if is_file else base.resolve()
-    for name, module in list(sys.modules.items()):
-        file = vars(module).get("__file__") if isinstance(module, ModuleType) else None
-        top = name.partition(".")[0]
-        if not isinstance(file, str) or top in ("tissuebench", "__main__", "__mp_main__"):
-            continue
-        if top == package or _is_users(Path(file), home):
-            files.add(Path(file).resolve())
-    return {os.path.relpath(f, base): file_digest(f) for f in sorted(files) if f.is_file()}
-
-
-def _is_users(file: Path, home: Path) -> bool:
-    if PACKAGE_FOLDERS & set(file.parts) or file.is_relative_to(sysconfig.get_path("stdlib")):
-        return False
-    # Libraries generate modules in temporary and hidden folders.
-    scratch = Path(tempfile.gettempdir())
-    if file.is_relative_to(home) and not scratch.is_relative_to(home):
-        file = file.relative_to(home)
-    elif file.parent == home:
-        return True
-    return not file.is_relative_to(scratch) and not any(part[0] == "." for part in file.parts)
+    return "" if place.endswith(".py") else place.partition(".")[0]
 
 
 def facts_of(method: Method) -> dict[str, Any]:

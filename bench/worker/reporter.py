@@ -7,9 +7,12 @@ import sys
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager
+from functools import partial
+from types import ModuleType
 from typing import Any
 
 from ...methods.progress import listening
+from ..usage.witness import is_users
 from .channel import Channel, plain
 from .clock import Clock
 
@@ -18,18 +21,19 @@ PROGRESS_INTERVAL_S = 0.1
 
 
 class Reporter:
-    def __init__(self, channel: Channel) -> None:
+    def __init__(self, channel: Channel, package: str = "") -> None:
+        """From now on the user's modules are timed, and those of `package` wherever it lies."""
         self._channel = channel
         self._clock = Clock(lambda runs, wall: channel.send("clock", runs=runs, wall=wall))
+        self._clock.follow_imports(partial(_is_users_module, package=package))
         self._stages: list[str] = []
         self._last_progress = 0.0
         self.notes: dict[str, object] = {}
 
     @contextmanager
     def measuring(self) -> Iterator[None]:
-        self._clock.pause_for_imports_and_compilation()
         self.enter(UNNAMED_STAGE)
-        with listening(self):
+        with listening(self), self._clock.set(running=True):
             yield
         self.leave()
 
@@ -53,7 +57,7 @@ class Reporter:
         """Wait, off the clock, while the harness reads and resets this process's peak memory."""
         if cuda := _cuda_in_use():
             cuda.synchronize()
-        with self._clock.paused():
+        with self._clock.set(running=False):
             wall, cpu = self._clock.read()
             children = resource.getrusage(resource.RUSAGE_CHILDREN)
             self._channel.send(
@@ -65,6 +69,11 @@ class Reporter:
                 gpu=_torch_gpu_peaks(),
             )
             self._channel.receive()
+
+
+def _is_users_module(module: ModuleType, package: str) -> bool:
+    in_package = module.__name__.partition(".")[0] == package != "tissuebench"
+    return in_package or is_users(str(module.__file__))
 
 
 def _cuda_in_use() -> Any:

@@ -44,6 +44,7 @@ class Vgg16(nn.Module):
     @classmethod
     def load(cls, path: Path) -> Self:
         try:
+            path.open("rb").close()  # from Python too, so that a run is known to have used it
             with safe_open(path, "pt") as file, torch.device("meta"):
                 shapes = [file.get_slice(f"features.{n}.weight").get_shape() for n in CONVOLUTIONS]
                 outputs, _, grid, _ = file.get_slice("pre_logits.fc1.weight").get_shape()

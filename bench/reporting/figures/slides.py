@@ -12,8 +12,9 @@ from matplotlib.figure import Figure
 from ....methods.graphs import Space
 from ....methods.preprocess import Array
 from ...arrays import has_array
+from ...results.integrity import is_intact
 from ...results.records import DatasetRecord
-from ...results.stored import Truth
+from ...results.stored import Truth, is_whole
 from ...scoring.groups import prediction_files, score_groups
 from ...study.specs import Run
 from ..boards import Board, Entry
@@ -48,7 +49,9 @@ class Slide:
         for replicate in sorted(finished, key=lambda r: (-len(finished[r]), r)):
             run = finished[replicate][0]
             data, record = folder.dataset_record(run), folder.record(run)
+            making = folder.making(run)
             stored = (folder.dataset(run) / "truth/spots.npz").exists()
+            stored &= making is None or is_intact(folder.dataset(run), making.files)
             if stored and data and record and record.data == data:
                 return cls(findings, board, replicate, folder.dataset(run), data)
         return None
@@ -74,7 +77,9 @@ class Slide:
             if group.truth == self.board.truth and shared:
                 own = prediction_files(run, self.data).get(group.truth, "prediction")
                 file = folder.run(run) / (group.clusters_file if group.clusterer else own)
-                return file if has_array(file) else "output deleted"
+                if not has_array(file):
+                    return "output deleted"
+                return file if is_whole(folder, run) else "output damaged"
         return "not scored"
 
     def score_text(self, entry: Entry) -> str:

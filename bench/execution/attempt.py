@@ -1,0 +1,198 @@
+"""Running a method on a dataset that is ready, and making the record of that."""
+
+import os
+import shutil
+import time
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Any
+
+from ...methods.registry import builtin_methods, find_method
+from ..files import PARTIAL_PREFIX
+from ..hashing import file_digest
+from ..results.integrity import described, is_intact
+from ..results.records import LIMIT_STATUSES, Cost, Making, RunRecord
+from ..scoring.groups import prediction_files
+from ..study.commands import fill
+from ..study.specs import MethodSpec, Run
+from ..usage.journal import PRIVILEGED, UNKNOWN, Journal, read_journal
+from ..usage.recording import Recording
+from .child import Outcome
+from .machine import hardware
+from .room import MEMORY, ulimits
+from .steps import Steps, versions_in
+
+
+@dataclass(frozen=True)
+class Attempt:
+    steps: Steps
+    run: Run
+    making: Making
+    on_message: Callable[[dict[str, Any]], None]
+
+    @property
+    def _here(self) -> Path:
+        return self.steps.folder.run(self.run)
+
+    def record(self) -> RunRecord:
+        outcome, recording = self._recorded()
+        run, data, slot = self.run, self.making.data, self.steps.slot
+        if edited := _edited_since_planning(run.method):
+            message = f"{edited} changed while the study ran; run the study again"
+            return RunRecord(status="error", message=message, provisional=True, data=data)
+        given = {name: file for name, file in self.making.files.items() if name.startswith("input")}
+        if not is_intact(self.steps.folder.dataset(run), given):
+            outcome = Outcome("skipped", "its input was changed meanwhile", interrupted=True)
+        value, is_ok = outcome.value or {}, outcome.status == "ok"
+        record = RunRecord(
+            status=outcome.status,
+            message=outcome.message,
+            provisional=outcome.interrupted or self._may_be_others_doing(outcome),
+            interrupted=outcome.interrupted,
+            finished_at=time.time(),
+            data=data,
+            cost=outcome.cost if outcome.status in ("ok", *LIMIT_STATUSES) else Cost(),
+            limits=run.limits,
+            hardware=hardware(run.device),
+            threads=slot.threads,
+            cores=list(slot.cores),
+            jobs=slot.jobs,
+            notes=value.get("notes", {}),
+            versions=versions_in(recording) | value.get("versions", {}),
+            room=self._room(outcome),
+            files=described(self._here, self._here.glob("prediction*") if is_ok else []),
+            used=self.steps.folder.store_usage(recording.usage),
+        )
+        if changed := recording.changed_meanwhile:
+            record.outdated = f"{changed} changed"
+        if outcome.suspended and is_ok:
+            record.message, record.provisional = "it was suspended, so its time is not known", True
+            record.cost = record.cost.model_copy(
+                update={"wall_s": None, "setup_s": None, "stages": []}
+            )
+        return record
+
+    def _may_be_others_doing(self, outcome: Outcome) -> bool:
+        """A package can be installed, and others may have held the GPU's memory."""
+        is_gpu_full = outcome.status == "gpu_out_of_memory" and not outcome.at_stated_limit
+        return outcome.status == "unavailable" or is_gpu_full
+
+    def _room(self, outcome: Outcome) -> dict[str, int]:
+        if outcome.status == "ok" or outcome.at_stated_limit:
+            return {}
+        return ulimits() | (
+            {MEMORY: self.steps.slot.memory} if outcome.status == "out_of_memory" else {}
+        )
+
+    def _recorded(self) -> tuple[Outcome, Recording]:
+        method = self.run.method
+        is_foreign = method.reference not in builtin_methods()
+        with self.steps.journal(self._here) as journal:
+            outcome = self._for_each_truth(journal, traced=is_foreign)
+            if any(kind == PRIVILEGED for kind, *_ in read_journal(str(journal))):
+                Journal(str(journal)).note(
+                    UNKNOWN, "it starts a program with another user's rights"
+                )
+                if outcome.status != "ok":  # which a traced process cannot gain
+                    outcome = self._for_each_truth(journal, traced=False)
+            if any(kind == UNKNOWN for kind, *_ in read_journal(str(journal))):
+                for file in _files_named([method.command, method.settings], method.base):
+                    Journal(str(journal)).opened(file, os.O_RDONLY)
+            files = [os.path.normpath(Path(method.base, name)) for name in method.sources]
+            if module := _shipped_module(method):
+                files.append(str(module.__file__))
+            return outcome, self.steps.recording(
+                self.run,
+                journal,
+                own_python=not method.python,
+                is_foreign=is_foreign,
+                command=method.command or (),
+                method_files=files,
+            )
+
+    def _for_each_truth(self, journal: Path, *, traced: bool) -> Outcome:
+        """The first truth's call gives the run its cost and notes, unless a later one fails."""
+        classes = self.making.data.classes
+        outcome = self._call("prediction", next(iter(classes.values()), None), journal, traced)
+        files = prediction_files(self.run, self.making.data)
+        for file, count in {file: classes[truth] for truth, file in files.items()}.items():
+            if outcome.status == "ok" and file != "prediction":
+                later = self._call(file, count, journal, traced)
+                if later.status != "ok":
+                    outcome = replace(later, message=f"for {count} clusters: {later.message}")
+        return outcome
+
+    def _call(self, file: str, n_clusters: int | None, journal: Path, traced: bool) -> Outcome:
+        run = self.run
+        self.on_message({"kind": "mark", "stage": "starting"})
+        with self._input() as given:
+            return self.steps.child(
+                *self._order(
+                    {"input": str(given), "prediction": str(self._here / file)}, n_clusters
+                ),
+                log=self._here / "log.txt",
+                python=run.method.python,
+                cwd=run.method.base,
+                device=run.device,
+                memory=run.limits.memory,
+                gpu_memory=run.limits.gpu_memory,
+                seconds=run.limits.time,
+                journal=journal,
+                traced=traced,
+                on_message=self.on_message,
+            )
+
+    @contextmanager
+    def _input(self) -> Iterator[Path]:
+        """A command gets a copy, to do with as it likes. A function's is in its own memory."""
+        shared, copy = (
+            self.steps.folder.dataset(self.run) / "input",
+            self._here / f"{PARTIAL_PREFIX}input",
+        )
+        try:
+            yield shutil.copytree(shared, copy) if self.run.method.command else shared
+        finally:
+            shutil.rmtree(copy, ignore_errors=True)
+
+    def _order(self, files: dict[str, str], n_clusters: int | None) -> tuple[str, dict[str, Any]]:
+        run, method = self.run, self.run.method
+        provided = {"seed": run.seed, "device": run.device, "n_clusters": n_clusters}
+        if method.command:
+            table = str(self._here / "output.csv")
+            arguments = fill(method.command, method.settings | provided | files | {"output": table})
+            request = {"arguments": arguments, "table": table, "output": run.output}
+            return "worker.command:run_command", files | request
+        call = method.model_dump(include={"reference", "base", "settings"})
+        if module := _shipped_module(method):
+            call["module"] = module.__name__.rpartition(".")[2]
+        return "worker.steps:run_method", files | call | {
+            "provided": provided | {"output": run.output}
+        }
+
+
+def _shipped_module(method: MethodSpec) -> Any:
+    is_shipped = method.reference and ":" not in method.reference
+    return find_method(str(method.reference))[1] if is_shipped else None
+
+
+def _edited_since_planning(method: MethodSpec) -> str | None:
+    """The plan holds the method's defaults and outputs, which an edit may have changed."""
+    for name, digest in method.sources.items():
+        file = Path(method.base, name)
+        if not file.is_file() or file_digest(file) != digest:
+            return name
+    return None
+
+
+def _files_named(value: Any, base: str) -> Iterator[str]:
+    """Where a method cannot be followed, `check` can still notice an edit of these."""
+    if isinstance(value, list | dict):
+        for part in value.values() if isinstance(value, dict) else value:
+            yield from _files_named(part, base)
+    elif isinstance(value, str):
+        # os.path, unlike pathlib, takes any text: too long for a name, or ~ with an unknown user.
+        texts = value, value.partition("=")[2]
+        paths = (os.path.normpath(Path(base, os.path.expanduser(text))) for text in texts)  # noqa: PTH111
+        yield from filter(os.path.isfile, paths)

@@ -1,0 +1,56 @@
+"""Having a run's dataset ready: whole, and as today's code makes it."""
+
+import shutil
+from pathlib import Path
+
+from ..files import PARTIAL_PREFIX
+from ..results.folder import write_record
+from ..results.integrity import described, is_intact
+from ..results.records import DatasetRecord, Making
+from ..study.specs import Run
+from .child import Outcome
+from .steps import Steps
+
+
+def ready_dataset(steps: Steps, run: Run) -> Making | Outcome:
+    """Or the outcome of the step that failed to make it. The dataset's lock must be held."""
+    folder, target = steps.folder, steps.folder.dataset(run)
+    making = folder.making(run)
+    if not making or making.outdated or not is_intact(target, making.files, thorough=True):
+        if isinstance(made := _make(steps, run), Outcome):
+            return made
+        making = made
+    if run.method.command and "input/names.json" not in making.files:
+        request = {"input": str(target / "input")}
+        outcome = steps.child("execution.prepare:export_text", request, log=target / "log.txt")
+        if outcome.status != "ok":
+            return outcome
+        making.files |= described(target, target.glob("input/*"))
+        write_record(folder.making_file(run), making)
+    return making
+
+
+def _make(steps: Steps, run: Run) -> Making | Outcome:
+    """Beside any older copy, which another harness may be reading."""
+    target = steps.folder.dataset(run)
+    draft = _emptied(target.with_name(PARTIAL_PREFIX + target.name))
+    request = {"dataset": run.dataset.model_dump(), "seed": run.data_seed, "target": str(draft)}
+    outcome, used, versions = steps.our_own(run, "execution.prepare:prepare", request, draft)
+    if outcome.status != "ok":
+        target.mkdir(exist_ok=True)
+        (draft / "log.txt").replace(target / "log.txt")
+        shutil.rmtree(draft)
+        return outcome
+    data = DatasetRecord.model_validate(outcome.value)
+    write_record(draft / "dataset.json", data)
+    files = described(draft, [*draft.glob("*/*"), draft / "dataset.json"])
+    draft.replace(_emptied(target))
+    making = Making(data=data, used=used, versions=versions, files=files)
+    write_record(steps.folder.making_file(run), making)
+    return making
+
+
+def _emptied(folder: Path) -> Path:
+    shutil.rmtree(folder, ignore_errors=True)
+    folder.mkdir(parents=True)
+    return folder

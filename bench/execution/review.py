@@ -1,0 +1,161 @@
+"""Which of a folder's stored results are still what a run would give today."""
+
+from collections import Counter
+from collections.abc import Collection, Iterator
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from ..results.earlier import bring_back, earlier_runs, set_aside
+from ..results.folder import Folder, write_record
+from ..results.integrity import is_intact
+from ..results.records import LIMIT_STATUSES, Making, RunRecord
+from ..study.specs import Plan, Run
+from ..usage.changes import Changes
+from .machine import Slot, hardware
+from .room import has_grown
+
+MOST_REASONS = 3
+ROUTINE = "routine"  # a reason that is not worth a line: it never finished
+
+
+@dataclass
+class Review:
+    folder: Folder
+    slot: Slot | None = None  # None if the runs will be on other machines
+    retry: bool = False
+    keep_outdated: bool = False
+    changes: Changes = field(default_factory=Changes)
+    repeated: Counter[str] = field(default_factory=Counter)
+    kept: Counter[str] = field(default_factory=Counter)
+    rescored: Counter[str] = field(default_factory=Counter)
+    _verdicts: dict[tuple[str, str], str | None] = field(default_factory=dict)
+
+    def survey(self, plan: Plan, ours: Collection[str], before: Plan | None) -> None:
+        """Leave in place only what stands. Other shards' runs share the tables, so they count."""
+        for run in {run.dataset_id: run for run in plan.runs}.values():
+            self._review_dataset(run)
+        names = {_name(run): run for run in (before.runs if before else [])}
+        for run in plan.runs:
+            # A lock may be held for hours, by a harness that is doing this very run.
+            if self.folder.record(run) or earlier_runs(self.folder, run):
+                with self.folder.lock(run.id):
+                    self.settle(run, ours=run.id in ours)
+            elif run.id in ours and (namesake := names.get(_name(run))):
+                self._explain_new_id(run, namesake)
+
+    def settle(self, run: Run, *, ours: bool = True) -> None:
+        """Put the stored result that stands, if any, in the run's place. Its lock must be held."""
+        current = self.folder.record(run)
+        stored = [(self.folder.run(run), current)] if current else []
+        objections = []
+        for place, record in [*stored, *earlier_runs(self.folder, run)]:
+            damage = self._damage(run, place, record)
+            change = damage or self._change(run, record, ours=ours)
+            if not change:
+                return self._keep(run, place, record, "")
+            objections.append((place, record, change, record.status == "ok" and not damage))
+        for place, record, change, is_usable in objections:
+            if self.keep_outdated and is_usable:
+                self.kept[change] += 1
+                return self._keep(run, place, record, change)
+        set_aside(self.folder, run)
+        if reason := next((each[2] for each in objections if each[2] != ROUTINE), None):
+            self.repeated[reason] += 1
+        return None
+
+    def lines(self) -> Iterator[str]:
+        if self.repeated:
+            advice = "" if self.keep_outdated else " --keep-outdated keeps those that it can."
+            yield f"Repeating {_tally(self.repeated)}.{advice}"
+        if self.kept:
+            yield f"Keeping, marked as outdated, {_tally(self.kept)}."
+        if self.rescored:
+            yield f"Scoring again, from the stored predictions, {_tally(self.rescored)}."
+
+    def _review_dataset(self, run: Run) -> None:
+        def updated() -> Making | None:
+            making = self.folder.making(run)
+            change = making and (self._changed(making.used, run) or "")
+            is_news = making and change != making.outdated
+            return making.model_copy(update={"outdated": change}) if making and is_news else None
+
+        if updated():
+            with self.folder.lock(run.dataset_id):
+                if making := updated():
+                    write_record(self.folder.making_file(run), making)
+
+    def _keep(self, run: Run, place: Path, record: RunRecord, outdated: str) -> None:
+        bring_back(self.folder, run, place)
+        here = self.folder.run(run)
+        if record.outdated != outdated:
+            write_record(here / "record.json", record.model_copy(update={"outdated": outdated}))
+        if scores := self.folder.scores(run):
+            changes = (self._changed(used, run) for used in scores.used)
+            damage = None if is_intact(here, scores.files) else "their stored clusters are damaged"
+            if reason := next(filter(None, changes), damage):
+                self.rescored[reason] += 1
+                (here / "scores.json").unlink()
+
+    def _damage(self, run: Run, place: Path, record: RunRecord) -> str | None:
+        """Why it cannot even be kept as an outdated result."""
+        if not is_intact(place, record.files):
+            return "the stored prediction is damaged"
+        making = self.folder.making(run)
+        if making and not making.outdated and record.data not in (None, making.data):
+            return "the dataset now comes out differently"
+        return None
+
+    def _change(self, run: Run, record: RunRecord, *, ours: bool) -> str | None:
+        if record.provisional and record.status != "ok":
+            return ROUTINE if ours else None
+        if change := self._changed(record.used, run):
+            return change
+        usage = self.folder.usage(record.used)
+        if not ours:
+            return None
+        if record.status != "ok" and self.retry:
+            return ROUTINE
+        if record.provisional:
+            return record.message
+        if usage and usage.unknown:
+            return f"what {run.method.name} uses cannot be checked, as {usage.unknown}"
+        return None if record.status == "ok" else self._new_chance(run, record)
+
+    def _new_chance(self, run: Run, failure: RunRecord) -> str | None:
+        if has_grown(failure.room, self.slot.memory if self.slot else None):
+            return "the machine has more room than when they failed"
+        if failure.status in LIMIT_STATUSES:
+            if failure.limits != run.limits:
+                return "the limits changed"
+            # Jobs share out the cores.
+            if self.slot and self.slot.jobs < (failure.jobs or 1):
+                return "they met a limit with more --jobs"
+            if self.slot and failure.hardware != hardware(run.device):
+                return "they met a limit on other hardware"
+        return None
+
+    def _changed(self, used: str, run: Run) -> str | None:
+        if (key := (used, run.method.base)) not in self._verdicts:
+            usage = self.folder.usage(used)
+            lost = "the record of what they used is lost"
+            self._verdicts[key] = self.changes.first(usage, run.method.base) if usage else lost
+        return self._verdicts[key]
+
+    def _explain_new_id(self, run: Run, namesake: Run) -> None:
+        record = self.folder.record(namesake)
+        if record and record.status == "ok":
+            what = "settings" if run.dataset_id == namesake.dataset_id else "data"
+            unrecorded = "TissueBench 0.1.0 did not record what they used"
+            self.repeated[f"the {what} changed" if record.used else unrecorded] += 1
+
+
+def _name(run: Run) -> tuple[str, str, int]:
+    return run.dataset.label, run.method.label, run.replicate
+
+
+def _tally(reasons: Counter[str]) -> str:
+    """As in "3 runs: helper.py changed (2); the data changed (1)"."""
+    counted = [f"{reason} ({count:,})" for reason, count in reasons.most_common(MOST_REASONS)]
+    shown = [*counted, *["other reasons"] * (len(reasons) > MOST_REASONS)]
+    text = "; ".join(shown if len(reasons) > 1 else reasons)
+    return f"{reasons.total():,} run{'s' * (reasons.total() > 1)}: {text}"

@@ -1,0 +1,53 @@
+"""Starting a run's steps, and storing what each of them used."""
+
+import platform
+import tempfile
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from importlib.metadata import version
+from pathlib import Path
+from threading import Event
+from typing import Any
+
+from ..files import PARTIAL_PREFIX
+from ..results.folder import Folder
+from ..study.specs import Run
+from ..usage.journal import read_journal
+from ..usage.recording import Recording
+from .child import Child, Outcome
+from .machine import Slot
+
+
+@dataclass(frozen=True)
+class Steps:
+    folder: Folder
+    slot: Slot
+    cancel: Event
+
+    def child(self, step: str, request: dict[str, Any], **options: Any) -> Outcome:
+        return Child(step, request, self.slot, cancel=self.cancel, **options).run()
+
+    @contextmanager
+    def journal(self, beside: Path) -> Iterator[Path]:
+        with tempfile.NamedTemporaryFile(prefix=PARTIAL_PREFIX, dir=beside) as file:
+            yield Path(file.name)
+
+    def recording(self, run: Run, journal: Path, *scratch: Path, **options: Any) -> Recording:
+        own = [self.folder.run(run), self.folder.dataset(run), *scratch]
+        folders = {str(form) for each in own for form in (each, each.resolve())}
+        return Recording(read_journal(str(journal)), run.method.base, folders, **options)
+
+    def our_own(
+        self, run: Run, step: str, request: dict[str, Any], here: Path
+    ) -> tuple[Outcome, str, dict[str, str]]:
+        """A step of TissueBench's own, with the name of what it used and its main versions."""
+        with self.journal(here) as journal:
+            outcome = self.child(step, request, log=here / "log.txt", journal=journal)
+            recording = self.recording(run, journal, here)
+        return outcome, self.folder.store_usage(recording.usage), versions_in(recording)
+
+
+def versions_in(recording: Recording) -> dict[str, str]:
+    ours = {"python": platform.python_version(), "tissuebench": version("tissuebench")}
+    return ours | recording.main_versions

@@ -1,0 +1,32 @@
+"""Whether stored predictions and datasets are still as they were written."""
+
+from collections.abc import Iterable, Mapping
+from pathlib import Path
+
+from ..hashing import file_digest
+from .records import StoredFile
+
+
+def described(folder: Path, files: Iterable[Path]) -> dict[str, StoredFile]:
+    return {
+        file.relative_to(folder).as_posix(): StoredFile(
+            size=file.stat().st_size, modified=file.stat().st_mtime_ns, digest=file_digest(file)
+        )
+        for file in sorted(files)
+        if file.is_file() and not file.name.startswith(".")
+    }
+
+
+def is_intact(folder: Path, files: Mapping[str, StoredFile], *, thorough: bool = False) -> bool:
+    """Unless `thorough`, a file of the same size and date is not read."""
+    try:
+        for name, was in files.items():
+            now = (folder / name).stat()
+            is_trusted = now.st_mtime_ns == was.modified and not thorough
+            if now.st_size != was.size or not (
+                is_trusted or file_digest(folder / name) == was.digest
+            ):
+                return False
+    except OSError:
+        return False
+    return True

@@ -1,0 +1,37 @@
+"""What the tables say of a run, given its record and today's study."""
+
+from ..scoring.groups import score_groups
+from ..study.specs import Run
+from ..study.units import format_size
+from .records import RunRecord, Scores
+
+MIB = 2**20
+
+
+def with_final_status(run: Run, record: RunRecord | None, scores: Scores | None) -> RunRecord:
+    """A run is `ok` only within the study's limits, and once it has all of its scores."""
+    if record is None:
+        return RunRecord(status="skipped", message="not run yet")
+    if record.status != "ok" or record.data is None:
+        return record
+    change: dict[str, object] = {}
+    if run.limits != record.limits and (passed := _limit_passed(run, record)):
+        change = {"status": passed[0], "message": f"finished earlier, but {passed[1]}"}
+    elif not all(group.is_complete(scores) for group in score_groups(run, record.data)):
+        change = {"status": "skipped", "message": "not scored yet"}
+        if scores and scores.error:
+            status = "skipped" if scores.interrupted else "error"
+            change = {"status": status, "message": scores.error, "interrupted": scores.interrupted}
+    return record.model_copy(update=change)
+
+
+def _limit_passed(run: Run, record: RunRecord) -> tuple[str, str] | None:
+    cost, limits = record.cost, run.limits
+    gpu_mib = max(cost.gpu_reserved_mib or 0, cost.gpu_process_mib or 0)
+    if limits.memory and (cost.peak_rss_mib or 0) * MIB > limits.memory:
+        return "out_of_memory", f"needed more than the limit of {format_size(limits.memory)}"
+    if limits.gpu_memory and gpu_mib * MIB > limits.gpu_memory:
+        return "gpu_out_of_memory", f"passed the GPU limit of {format_size(limits.gpu_memory)}"
+    if limits.time and (cost.wall_s or 0) > limits.time:
+        return "timeout", f"passed the time limit of {limits.time:g} s"
+    return None

@@ -1,0 +1,91 @@
+"""Keeping one name in the tables to one version of a method, and saying which versions ran."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+
+from ..study.specs import Run
+from ..usage.record import Usage, Version
+from .folder import Folder
+from .records import Manifest, RunRecord
+
+# Format 1 has every package that a method imported, under the name that it is imported by.
+INSTALLED_AS = {"sklearn": "scikit-learn", "torch_geometric": "torch-geometric"}
+
+
+@dataclass(frozen=True)
+class Outdated:
+    reason: str
+    suffix: str  # of its name in the tables
+
+    def renamed(self, run: Run) -> Run:
+        names = {"label": run.method.label + self.suffix, "name": run.method.name + self.suffix}
+        return run.model_copy(update={"method": run.method.model_copy(update=names)})
+
+
+@dataclass
+class _Versions:
+    """Of one method: the present one, and then older ones."""
+
+    rewritten: set[str]
+    known: list[Version] = field(default_factory=list)
+    placed: dict[tuple[str, bool], tuple[int, str]] = field(default_factory=dict)
+
+    def place(self, used: str, usage: Usage, *, is_outdated: bool) -> tuple[int, str]:
+        """The number of its version, and what sets it apart from the present one."""
+        number, reason = int(is_outdated), ""
+        while (used, is_outdated) not in self.placed:
+            while number >= len(self.known):
+                self.known.append(Version(self.rewritten))
+            if difference := self.known[number].admit(usage):
+                number, reason = number + 1, reason or f"{difference} changed"
+            else:
+                self.placed[used, is_outdated] = number, reason
+        return self.placed[used, is_outdated]
+
+
+def outdated_runs(
+    folder: Folder, runs: list[Run], records: Mapping[str, RunRecord]
+) -> dict[str, Outdated]:
+    """By id: runs marked as outdated, and those that disagree with a later run of their method."""
+    by_name: dict[str, list[tuple[Run, RunRecord, Usage]]] = {}
+    for run in runs:
+        if (record := records.get(run.id)) and record.used and not record.interrupted:
+            usage = folder.usage(record.used) or Usage(project="")
+            by_name.setdefault(run.method.name, []).append((run, record, usage))
+    found = {}
+    makings = {key: folder.making(run) for key, run in {r.dataset_id: r for r in runs}.items()}
+    for entries in by_name.values():
+        usages = {id(usage): usage for *_, usage in entries}.values()
+        versions = _Versions({place for usage in usages for place in usage.rewritten})
+        for run, record, usage in sorted(entries, key=lambda entry: -entry[1].finished_at):
+            marked = record.outdated
+            if making := makings[run.dataset_id]:
+                other_data = "the dataset now comes out differently" * (making.data != record.data)
+                marked = marked or making.outdated or other_data
+            number, difference = versions.place(record.used, usage, is_outdated=bool(marked))
+            if number:
+                suffix = " [outdated]" if number == 1 else f" [outdated {number}]"
+                found[run.id] = Outdated(marked or difference, suffix)
+    return found
+
+
+def versions_used(
+    folder: Folder, manifest: Manifest, records: Mapping[str, RunRecord]
+) -> dict[str, list[str]]:
+    """Of each main package, the versions that made the data, ran the methods and scored them."""
+    runs = [run for run in manifest.plan.runs if run.id in records]
+    stated: list[Mapping[str, str]] = []
+    for run in runs:
+        if (record := records[run.id]).used:
+            stated += [record.versions, *(each.versions for each in [folder.scores(run)] if each)]
+        elif record.hardware:
+            own = {INSTALLED_AS.get(name, name): each for name, each in record.versions.items()}
+            stated.append({name: own.get(name, each) for name, each in manifest.versions.items()})
+    datasets = {run.dataset_id: run for run in runs}.values()
+    stated += [making.versions for run in datasets if (making := folder.making(run))]
+    found: dict[str, dict[str, None]] = {}
+    for versions in stated:
+        for name, version in versions.items():
+            found.setdefault(name, {})[version] = None
+    first = ("python", "tissuebench")
+    return {n: list(found[n]) for n in sorted(found, key=lambda n: (n not in first, n.lower()))}

@@ -1,0 +1,78 @@
+"""Names for files that stay the same when TissueBench, its environment or the project moves."""
+
+import os
+import re
+import site
+import sys
+import sysconfig
+
+from ..hashing import PACKAGE_ROOT
+from .witness import OUR_FOLDERS
+
+OURS, PACKAGES, ENVIRONMENT = "<tissuebench>", "<packages>", "<environment>"
+SITES = [site.getusersitepackages()] * bool(site.ENABLE_USER_SITE) + site.getsitepackages()
+STANDARD_LIBRARY = sysconfig.get_path("stdlib")
+IN_PACKAGES = re.compile(rf"(.*/(?:site|dist)-packages|{PACKAGES})/([^/]+)")
+
+# What belongs to the machine, like its processor, or is a cache that nothing depends on.
+MACHINE = re.compile(
+    r"/(proc|sys|dev(?!/shm/)|run(?!/media/)|var/(run|cache)|private/var/db|System)(/|$)"
+    r"|/etc/(ld\.so|passwd|group|nsswitch|host|resolv|gai|localtime|timezone|os-release|machine-id"
+    r"|mtab|ssl|pki|fonts|selinux|locale|slurm|[\w-]+[-_](release|version)$)"
+    r"|/usr/(lib|share)/(locale|zoneinfo|fonts|fontconfig|os-release)"
+    r"|(/usr)?/lib(64)?(/\w+-linux-\w+)?(/gconv/.*|/glibc-hwcaps.*|/[^/]+\.so[.\d]*)$"
+)
+CACHE = re.compile(
+    r"/__pycache__(/|$)|\.(dist|egg)-info(/|$)|\.(nbi|nbc|lock)$|/fontlist-v[^/]+$|/\.nv/"
+    r"|/pyvenv\.cfg$"
+)
+
+
+def place_of(path: str) -> str | None:
+    """None for a file that says nothing of a method's version."""
+    if CACHE.search(path) or MACHINE.match(path):
+        return None
+    if (path + "/").startswith(OUR_FOLDERS):
+        return OURS + path.removeprefix(str(PACKAGE_ROOT))
+    for folder in SITES:
+        if is_within(path, folder):
+            return PACKAGES + path.removeprefix(folder)
+    if is_within(path, STANDARD_LIBRARY) and not IN_PACKAGES.match(path):
+        return None  # Python's version stands for it
+    return ENVIRONMENT + path.removeprefix(sys.prefix) if is_within(path, sys.prefix) else path
+
+
+def paths_of(place: str, then: str, now: str) -> list[str]:
+    """Where a place is to be looked at, for a project that was in `then` and is in `now`.
+
+    Whether a method named a file relative to its project is not known, so after a move both count.
+    """
+    anchor, slash, rest = place.partition("/")
+    if anchor == PACKAGES:
+        top = rest.partition("/")[0]
+        holding = (folder for folder in SITES if os.path.lexists(f"{folder}/{top}"))
+        return [next(holding, SITES[-1]) + slash + rest]
+    if anchor:
+        return [{OURS: str(PACKAGE_ROOT), ENVIRONMENT: sys.prefix}[anchor] + slash + rest]
+    if then == now:
+        return [place]
+    moved = os.path.normpath(os.path.join(now, os.path.relpath(place, then)))
+    existing = [path for path in (moved, place) if os.path.lexists(path)]
+    return list(
+        dict.fromkeys([moved, *existing] if is_within(place, then) else existing or [place])
+    )
+
+
+def is_within(path: str, folder: str) -> bool:
+    return (path + "/").startswith(folder.rstrip("/") + "/")
+
+
+def shown(place: str, project: str) -> str:
+    """A place as a user would call it."""
+    if package := IN_PACKAGES.match(place):
+        return f"the package {re.split(r'[.-]', package[2].removeprefix('__editable__.'))[0]}"
+    if place.startswith(OURS):
+        return f"TissueBench's {place.removeprefix(OURS + '/')}"
+    path = paths_of(place, project, project)[0]
+    relative = os.path.relpath(path, project)
+    return "the study's folder" if relative == "." else min(relative, path, key=len)
