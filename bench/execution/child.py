@@ -83,6 +83,8 @@ class Child:
             result = self._watch(process, connection, meter)
             cost, code = meter.finish(), process.returncode
         status, message, value = result or ("error", _last_words(code), None)
+        if status != "ok" and self.cancel.is_set():
+            raise Cancelled  # whatever stops the harness may have reached the child first
         if cause := self._outside_cause(status, message, code, meter, oom_kills):
             return Outcome("skipped", cause, interrupted=True)
         stated = {"out_of_memory": self.memory, "gpu_out_of_memory": self.gpu_memory}
@@ -142,12 +144,7 @@ class Child:
                 order = {"step": self.step, "request": self.request, "cores": self.slot.cores}
                 with suppress(ConnectionError):
                     ours.sendall(json.dumps(order).encode() + b"\n")
-                try:
-                    yield process, ours
-                finally:
-                    # The guard does this too, unless a signal to the whole job has ended it.
-                    with suppress(ProcessLookupError, PermissionError):
-                        os.killpg(process.pid, signal.SIGKILL)
+                yield process, ours
 
     def _command(self, channel: int) -> list[str]:
         worker = [self.python or sys.executable, str(BOOT_SCRIPT), str(channel)]

@@ -33,6 +33,7 @@ def keep_log(output: int, log: str) -> None:
 
 
 def main() -> None:
+    signal.signal(signal.SIGTERM, signal.SIG_IGN)  # a scheduler sends it to every process of a job
     mark, output, log = sys.argv[1:]
     copying = Thread(target=keep_log, args=(int(output), log), daemon=True)
     copying.start()

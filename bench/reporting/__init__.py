@@ -1,6 +1,5 @@
 """The report, and the summary in the terminal."""
 
-import sys
 from collections.abc import Sequence
 from pathlib import Path
 
@@ -18,9 +17,7 @@ def make_report(
     if not paths or (len(paths) > 1 and out is None):
         raise InputError("give one results folder, or several and --out to merge them into")
     in_place = out is None or [Path(out).resolve()] == [Path(path).resolve() for path in paths]
-    folder, replaced = (Folder.open(paths[0]), None) if in_place else merge_results(paths, str(out))
-    if replaced:
-        print(replaced, file=sys.stderr)
+    folder = Folder.open(paths[0]) if in_place else merge_results(paths, str(out))
     with folder.lock("tables"):
         results = load_results(folder.path)
         results.write_tables()

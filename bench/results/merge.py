@@ -2,6 +2,7 @@
 
 import os
 import shutil
+import sys
 from collections.abc import Sequence
 from pathlib import Path
 
@@ -19,11 +20,8 @@ from .status import with_final_status
 MERGED = {"tissuebench_format": FORMAT, "other_shards": []}
 
 
-def merge_results(paths: Sequence[Path | str], out: Path | str) -> tuple[Folder, str | None]:
-    """Copy the folders' runs into `out`, and say if that replaces other tables there.
-
-    Results that differ never share a name.
-    """
+def merge_results(paths: Sequence[Path | str], out: Path | str) -> Folder:
+    """Copy the folders' runs into `out`. Results that differ never share a name."""
     sources = list(dict.fromkeys(Folder.open(path) for path in paths))
     target = Folder.for_writing(out)
     manifests = [source.manifest() for source in sources]
@@ -46,7 +44,8 @@ def merge_results(paths: Sequence[Path | str], out: Path | str) -> tuple[Folder,
         "runs": _told_apart([(source, run) for source, _, run in chosen.values()]),
     }
     plan = plans[0].model_copy(update=merged)
-    replaced = set_tables_aside(target, plan)
+    if replaced := set_tables_aside(target, plan):
+        print(replaced, file=sys.stderr)
     target.begin(
         manifests[0].model_copy(update={**MERGED, "folder": str(target.path), "plan": plan})
     )
@@ -66,7 +65,7 @@ def merge_results(paths: Sequence[Path | str], out: Path | str) -> tuple[Folder,
             if making and (is_new or not known or known.outdated or known.data != making.data):
                 _copy_usages(source, target, [making.used])
                 write_record(target.making_file(run), making)
-    return target, replaced
+    return target
 
 
 def _copy_usages(source: Folder, target: Folder, names: list[str]) -> None:

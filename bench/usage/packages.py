@@ -1,46 +1,52 @@
 """The versions of the Python and R packages that some files belong to."""
 
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from functools import cache
 from importlib.metadata import PathDistribution
 from pathlib import Path
+from typing import NamedTuple
 
 from .places import IN_PACKAGES
 
 R_PACKAGE = "/Meta/package.rds"
 
 
-def packages_of(paths: Iterable[str]) -> dict[str, tuple[str, str]]:
-    """By the name under which each is imported: the name it is installed by, and its version."""
-    modules: dict[str, set[str]] = {}
-    found: dict[str, tuple[str, str]] = {}
+class Package(NamedTuple):
+    name: str
+    version: str
+    imported_as: str
+
+
+def packages_of(paths: Iterable[str]) -> Iterator[Package]:
+    files: dict[str, set[str]] = {}
     for path in paths:
         if inside := IN_PACKAGES.match(path):
-            modules.setdefault(inside[1], set()).add(inside[2].partition(".")[0])
+            names = path[inside.start(2) :], inside[2].removesuffix(".py")
+            files.setdefault(inside[1], set()).update(names)
         elif path.endswith(R_PACKAGE):
-            found |= _r_package(Path(path.removesuffix(R_PACKAGE)))
-    for folder, names in modules.items():
+            yield from _r_package(Path(path.removesuffix(R_PACKAGE)))
+    for folder, used in files.items():
         for metadata in sorted(Path(folder).glob("*.*-info")):
-            package, version, provided = _python_package(metadata, metadata.stat().st_ctime_ns)
-            found |= dict.fromkeys(provided & names if version else (), (package, version))
-    return found
+            name, version, provided = _python_package(metadata, metadata.stat().st_ctime_ns)
+            modules = {re.split(r"[./]", file)[0] for file in provided & used if version}
+            yield from (Package(name, version, module) for module in modules)
 
 
 @cache
 def _python_package(metadata: Path, changed_at: int) -> tuple[str, str, frozenset[str]]:
+    """Its name, version and files; or its modules, if it does not list its files."""
     distribution = PathDistribution(metadata)
     head = (distribution.read_text("METADATA") or distribution.read_text("PKG-INFO") or "")[:2000]
     fields = dict(reversed(re.findall(r"^(Name|Version): *(\S+)", head, re.MULTILINE)))
     name = re.sub(r"[_.]", "-", fields.get("Name", "").lower())
-    files = distribution.read_text("RECORD") or distribution.read_text("top_level.txt")
-    provided = re.findall(r"^\w+", files or name.replace("-", "_"), re.MULTILINE)
-    return name, fields.get("Version", ""), frozenset(provided) - {"__editable__"}
+    files = re.findall(r"^(\w[^,]*\.(?:py|so)),", distribution.read_text("RECORD") or "", re.M)
+    modules = (distribution.read_text("top_level.txt") or name.replace("-", "_")).split()
+    return name, fields.get("Version", ""), frozenset(files or modules)
 
 
-def _r_package(folder: Path) -> dict[str, tuple[str, str]]:
+def _r_package(folder: Path) -> Iterator[Package]:
     file = folder / "DESCRIPTION"
     text = file.read_text(encoding="latin-1") if file.is_file() else ""
-    version = re.search(r"^Version: *(\S+)", text, re.MULTILINE)
-    name = "R" if folder.name == "base" else folder.name
-    return {name: (name, version[1])} if version else {}
+    if version := re.search(r"^Version: *(\S+)", text, re.MULTILINE):
+        yield Package("R" if folder.name == "base" else folder.name, version[1], folder.name)

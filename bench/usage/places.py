@@ -19,12 +19,13 @@ MACHINE = re.compile(
     r"/(proc|sys|dev(?!/shm/)|run(?!/media/)|var/(run|cache)|private/var/db|System)(/|$)"
     r"|/etc/(ld\.so|passwd|group|nsswitch|host|resolv|gai|localtime|timezone|os-release|machine-id"
     r"|mtab|ssl|pki|fonts|selinux|locale|slurm|[\w-]+[-_](release|version)$)"
-    r"|/usr/(lib|share)/(locale|zoneinfo|fonts|fontconfig|os-release)"
+    r"|/usr/(lib|share)/(locale|zoneinfo|fonts|fontconfig|os-release|ssl)"
+    r"|.*/s?bin/(uname|lscpu|ldconfig|getconf|hostname|nproc|nvidia-smi)$"
     r"|(/usr)?/lib(64)?(/\w+-linux-\w+)?(/gconv/.*|/glibc-hwcaps.*|/[^/]+\.so[.\d]*)$"
 )
 CACHE = re.compile(
     r"/__pycache__(/|$)|\.(dist|egg)-info(/|$)|\.(nbi|nbc|lock)$|/fontlist-v[^/]+$|/\.nv/"
-    r"|/pyvenv\.cfg$"
+    r"|/pyvenv\.cfg$|\.__path_hook__$"
 )
 
 

@@ -12,7 +12,7 @@ from pathlib import Path, PurePath
 
 from . import journal as kinds
 from .journal import ABSENT, FOLDER, LIST, PROBE, READ, stamp_of
-from .packages import packages_of
+from .packages import Package, packages_of
 from .places import OURS, PACKAGES, is_within, place_of, shown
 from .record import Search, Usage
 from .states import (
@@ -30,6 +30,7 @@ from .witness import is_users
 LOST = "lost"
 WRITING = {kinds.UPDATE, kinds.APPEND, kinds.REPLACE}
 STARTUP_FILE = re.compile(r"/(site|dist)-packages/([^/]+\.pth|__editable__[^/]*\.py)$")
+COMPILED_PACKAGE = re.compile(r"/__init__[^/]*\.so$")  # Python asks this of every package
 ALWAYS_REPORTED = "R anndata igraph numpy pandas scanpy scikit-learn scipy torch torch-geometric"
 
 
@@ -61,7 +62,7 @@ class Recording:
             scripts=[self._places[path] for path in self._scripts],
             words=self._words,
             variables=variables_among(self._named, self.project),
-            versions=dict(sorted(self._packages.values())),
+            versions={package.name: package.version for package in self._packages},
             unknown=next(iter(self._paths(kinds.UNKNOWN)), ""),
         )
 
@@ -76,9 +77,9 @@ class Recording:
         """Of the packages that a paper would name: the usual ones, and the method's own."""
         usual = ALWAYS_REPORTED.split()
         return {
-            package: version
-            for module, (package, version) in sorted(self._packages.items())
-            if package in usual or module in self._named
+            package.name: package.version
+            for package in self._packages
+            if package.name in usual or package.imported_as in self._named
         }
 
     def _paths(self, kind: str) -> list[str]:
@@ -124,6 +125,7 @@ class Recording:
             path: state
             for path, state in states.items()
             if not (state == f"{PROBE} {FOLDER}" and path in above)
+            and not (state == f"{PROBE} {ABSENT}" and COMPILED_PACKAGE.search(path))
             and not (STARTUP_FILE.search(path) and not _leads_to(path, own))
         }
 
@@ -196,8 +198,8 @@ class Recording:
         return words_in(self._scripts) | set(self._words)
 
     @cached_property
-    def _packages(self) -> dict[str, tuple[str, str]]:
-        return packages_of(path for path in self._read if not self._places[path].startswith(OURS))
+    def _packages(self) -> list[Package]:
+        return sorted(packages_of(p for p in self._read if not self._places[p].startswith(OURS)))
 
 
 def _up_from(path: str) -> list[PurePath]:

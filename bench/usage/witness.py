@@ -59,8 +59,10 @@ def _watch_imports(journal: Journal) -> None:
 
     def searching(finder: Any, name: str, target: Any = None) -> Any:
         folder = absolute(finder.path)
-        module = name.rpartition(".")[2] if "." not in name or is_users(folder + "/") else ""
-        journal.note(SEARCH, folder, module, os.getpid())
+        package, _, module = name.rpartition(".")
+        # What lies within a library is known from the files that it gives.
+        matters = not package or (package != "tissuebench" and is_users(folder + "/"))
+        journal.note(SEARCH, folder, module * matters, os.getpid())
         return find_spec(finder, name, target)
 
     def loading(loader: Any, name: str) -> Any:
