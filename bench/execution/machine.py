@@ -14,6 +14,7 @@ from ..results.records import Hardware
 from .gpu import gpu_name
 
 MEMORY_SHARE = 0.85
+CPU_FOLDER = Path("/sys/devices/system/cpu")
 REPORTED_PACKAGES = (
     "tissuebench anndata igraph numpy pandas scanpy scikit-learn scipy torch torch-geometric"
 )
@@ -30,7 +31,7 @@ class Slot:
 
 
 def slots(jobs: int, threads: int | None = None) -> list[Slot]:
-    """Split the usable cores into `jobs` disjoint sets."""
+    """Split the usable CPUs into `jobs` disjoint sets, of whole physical cores if possible."""
     from joblib import cpu_count  # knows of affinity and of containers' CPU quotas
 
     usable = cpu_count()
@@ -41,14 +42,39 @@ def slots(jobs: int, threads: int | None = None) -> list[Slot]:
             f"{jobs} job(s) of {threads or 1} thread(s) need {jobs * (threads or 1)} cores of "
             f"their own, and {usable} are usable"
         )
-    threads = threads or usable // jobs
-    cores = sorted(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else []
-    share = len(cores) // jobs
+    cores = _physical_cores()
+    shares = _whole_cores(cores, jobs)
+    if min(map(len, shares)) < (threads or 1):
+        # Some cores must be shared. With hyperthreads side by side, those are few.
+        cpus = [cpu for core in cores for cpu in core]
+        size = len(cpus) // jobs
+        shares = [cpus[job * size : (job + 1) * size] for job in range(jobs)]
+    threads = threads or min(usable // jobs, *(len(share) or usable for share in shares))
     memory = int(MEMORY_SHARE * usable_memory() / jobs)
-    return [
-        Slot(tuple(cores[job * share : (job + 1) * share]), threads, memory, jobs)
-        for job in range(jobs)
-    ]
+    return [Slot(tuple(sorted(share)), threads, memory, jobs) for share in shares]
+
+
+def _physical_cores() -> list[list[int]]:
+    """The CPUs that we may be pinned to, with the hyperthreads of each core together."""
+    cores: dict[str, list[int]] = {}
+    for cpu in sorted(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else []:
+        try:
+            siblings = (CPU_FOLDER / f"cpu{cpu}/topology/thread_siblings_list").read_text()
+        except OSError:
+            siblings = str(cpu)
+        cores.setdefault(siblings, []).append(cpu)
+    return list(cores.values())
+
+
+def _whole_cores(cores: list[list[int]], jobs: int) -> list[list[int]]:
+    """The CPUs of equally many cores for each job."""
+    count = len(cores) // jobs
+    if len({len(core) for core in cores}) > 1:  # fast and slow cores: each job gets some of both
+        fast_first = sorted(cores, key=len, reverse=True)
+        shares = [fast_first[job::jobs][:count] for job in range(jobs)]
+    else:  # neighbours share a cache and a socket
+        shares = [cores[job * count : (job + 1) * count] for job in range(jobs)]
+    return [[cpu for core in share for cpu in core] for share in shares]
 
 
 def usable_memory() -> int:
