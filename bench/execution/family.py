@@ -59,11 +59,22 @@ class Family:
         for process in [self._root, *self._descendants]:
             with suppress(psutil.Error):
                 if process is self._root or not _borrows_parents_memory(process):
-                    memory = process.memory_full_info()
-                    total += getattr(memory, "pss", memory.rss)
+                    total += _proportional(process)
         return total
+
+
+def _proportional(process: psutil.Process) -> int:
+    """Resident memory, less others' part of the shared pages where the system tells us that."""
+    try:
+        memory = process.memory_full_info()
+    except psutil.AccessDenied:  # on macOS it needs root
+        return process.memory_info().rss
+    return getattr(memory, "pss", memory.rss)
 
 
 def _borrows_parents_memory(process: psutil.Process) -> bool:
     """Between vfork and exec, a child reports its parent's memory as its own."""
-    return process.memory_info()[:2] == psutil.Process(process.ppid()).memory_info()[:2]
+    try:
+        return process.memory_info()[:2] == psutil.Process(process.ppid()).memory_info()[:2]
+    except psutil.Error:  # an orphan's parent is gone, or is root's and closed to us
+        return False
