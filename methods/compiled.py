@@ -20,20 +20,34 @@ CACHE_LINE = 64
 # Unsigned indices spare the test for negative ones.
 ROWS, VALUES, INDICES = numba.float32[:, ::1], numba.float32[::1], numba.uint32[::1]
 # Sums may be reordered, so that they vectorise. Infinities keep their meaning.
-_OPTIONS = {"cache": True, "fastmath": {"reassoc", "contract", "nsz"}, "error_model": "numpy"}
+_OPTIONS = {"fastmath": {"reassoc", "contract", "nsz"}, "error_model": "numpy"}
+
+
+def cached(signature: Any = None, **options: Any) -> Callable[[Function], Function]:
+    """`numba.njit`, with its cache wherever numba has a folder that it may write to."""
+
+    def compile(function: Function) -> Function:
+        compiled: Function = numba.njit(signature, cache=_can_cache(function), **options)(function)
+        return compiled
+
+    return compile
+
+
+def _can_cache(function: Callable[..., Any]) -> bool:
+    try:
+        numba.njit(cache=True)(function)  # without a signature, this only looks for the folder
+    except RuntimeError:
+        return False
+    return True
 
 
 def inner(function: Function) -> Function:
-    compiled: Function = numba.njit(**_OPTIONS)(function)
-    return compiled
+    return cached(**_OPTIONS)(function)
 
 
 def serial(*arguments: Any, **options: bool) -> Callable[[Function], Function]:
     """A kernel that fills arrays of these types, and lets other threads run meanwhile."""
-    compile: Callable[[Function], Function] = numba.njit(
-        numba.void(*arguments), nogil=True, **options, **_OPTIONS
-    )
-    return compile
+    return cached(numba.void(*arguments), nogil=True, **options, **_OPTIONS)
 
 
 def parallel(*arguments: Any) -> Callable[[Function], Function]:

@@ -7,12 +7,12 @@ One pass that sums the columns' covariance, and a second that projects, is exact
 from dataclasses import dataclass
 from typing import Literal
 
-import numba
 import numpy as np
 from scipy import linalg, sparse
 from scipy.linalg import blas
 from scipy.sparse.linalg import LinearOperator, eigsh
 
+from ..compiled import cached
 from ..contract import NotApplicable
 from ..graphs import Space, nearest, unit_free
 from ..patches import divide
@@ -155,9 +155,7 @@ def _leading_axes(upper: Array, components: int, seed: int) -> Array:
     return np.asarray(axes * np.sign(axes[np.abs(axes).argmax(axis=0), np.arange(components)]))
 
 
-@numba.njit(  # type: ignore[untyped-decorator]
-    "void(i8[::1], u4[::1], f4[::1], i4[:, ::1], f4[:, :, ::1], f4[:, :, ::1])", cache=True
-)
+@cached("void(i8[::1], u4[::1], f4[::1], i4[:, ::1], f4[:, :, ::1], f4[:, :, ::1])")
 def _fill(
     starts: Array, genes: Array, data: Array, neighbours: Array, weights: Array, result: Array
 ) -> None:

@@ -2,12 +2,12 @@
 
 import warnings
 
-import numba
 import numpy as np
 from scipy.linalg import lapack
 from sklearn.exceptions import ConvergenceWarning
 from sklearn.mixture import GaussianMixture
 
+from ..compiled import cached
 from ..preprocess import Array, Matrix
 from ..progress import track
 
@@ -77,7 +77,7 @@ class Chain:
 
     def draw_spots(self) -> None:
         """Each spot's weight from its conditional, then a Metropolis step for its label."""
-        n_spots, width = self.points.shape
+        n_spots, width = len(self.points), self.points.shape[1]
         np.matmul(self.points, self.root, out=self._scratch)
         _sweep(
             self.points,
@@ -105,10 +105,9 @@ class Chain:
         return np.asarray(votes.argmax(axis=1))
 
 
-@numba.njit(  # type: ignore[untyped-decorator]
+@cached(
     "void(f8[:, ::1], f8[:, ::1], f8[:, ::1], u4[::1], u4[::1], f8,"
     " f8[::1], i4[::1], f8[::1], i4[::1], f8[::1], f8[:, ::1])",
-    cache=True,
     fastmath=True,
 )
 def _sweep(
@@ -156,7 +155,7 @@ def _sweep(
             total[axis] += point[axis]
 
 
-@numba.njit("void(i4[:, ::1], i4[::1])", cache=True)  # type: ignore[untyped-decorator]
+@cached("void(i4[:, ::1], i4[::1])")
 def _vote(votes: Array, labels: Array) -> None:
     for spot in range(len(labels)):
         votes[spot, labels[spot]] += 1

@@ -4,10 +4,9 @@ A point moves whenever that lowers the total, counting the shift of both centres
 ignores the shift, and so stalls early where most dimensions are noise.
 """
 
-import numba
 import numpy as np
 
-from ..compiled import inner
+from ..compiled import cached, inner
 from ..preprocess import Array
 
 MAX_PASSES = 100
@@ -39,7 +38,7 @@ def _squared_distance(point: Array, centre: Array) -> np.float32:
     return total
 
 
-@numba.njit("f8(f4[:, ::1], f4[:, ::1], i8[::1])", cache=True)  # type: ignore[untyped-decorator]
+@cached("f8(f4[:, ::1], f4[:, ::1], i8[::1])")
 def _descend(points: Array, centres: Array, labels: Array) -> float:
     """Improve `labels` and `centres` in place, and return the sum of squares within clusters."""
     sizes, sums = np.zeros(len(centres)), np.zeros(centres.shape)
