@@ -109,13 +109,13 @@ class Trainer:
     def epoch(self, loss: Callable[[Patch], Tensor] | None = None) -> None:
         """One optimiser step per patch, on the model's own loss unless another is given."""
         self.model.train()
-        heap.keep_freed_memory()
-        for patch in self.patches():
-            value = loss(patch) if loss else self.model.loss(patch.features, patch.graph)
-            step(self.optimizer, value, max_gradient_norm=self.training.max_gradient_norm)
+        with heap.keeping_freed_memory():
+            for patch in self.patches():
+                value = loss(patch) if loss else self.model.loss(patch.features, patch.graph)
+                step(self.optimizer, value, max_gradient_norm=self.training.max_gradient_norm)
 
     def train(self, loss: Callable[[Patch], Tensor] | None = None) -> None:
-        with stage("train"):
+        with stage("train"), heap.keeping_freed_memory():
             for _ in track(range(self.training.epochs)):
                 self.epoch(loss)
 

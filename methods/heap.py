@@ -6,18 +6,34 @@ page. Other allocators are left as they are.
 
 import ctypes
 import platform
+from collections.abc import Iterator
+from contextlib import contextmanager
+from contextvars import ContextVar
 
 _TRIM_THRESHOLD, _MMAP_THRESHOLD, _MMAP_MAX = -1, -3, -4
 _GLIBC = ctypes.CDLL(None) if platform.libc_ver()[0] == "glibc" else None
+_KEEPING = {_MMAP_MAX: 0, _TRIM_THRESHOLD: -1}
+# The values at which glibc's own tuning ends.
+_USUAL = {_MMAP_MAX: 2**16, _MMAP_THRESHOLD: 2**25, _TRIM_THRESHOLD: 2**26}
+_is_keeping = ContextVar("is_keeping", default=False)
 
 
-def keep_freed_memory() -> None:
-    _set({_MMAP_MAX: 0, _TRIM_THRESHOLD: -1})
+@contextmanager
+def keeping_freed_memory() -> Iterator[None]:
+    """Until the outermost of these blocks ends, in whatever way."""
+    was_keeping = _is_keeping.get()
+    try:
+        _is_keeping.set(True)
+        _set(_KEEPING)
+        yield
+    finally:
+        _is_keeping.set(was_keeping)
+        if not was_keeping:
+            _set(_USUAL)  # without trimming, since another epoch may follow
 
 
 def return_freed_memory() -> None:
-    """Go back to the values at which glibc's own tuning ends."""
-    _set({_MMAP_MAX: 2**16, _MMAP_THRESHOLD: 2**25, _TRIM_THRESHOLD: 2**26})
+    _set(_USUAL)
     if _GLIBC:
         _GLIBC.malloc_trim(0)
 
