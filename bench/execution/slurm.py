@@ -1,15 +1,19 @@
 """Running a study's series as SLURM job arrays. Jobs and harness share the results folder."""
 
 import math
+import os
 import shutil
+import signal
 import subprocess
 import time
-from collections.abc import Sequence
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager, suppress
 from importlib.util import find_spec
 from pathlib import Path
+from threading import Event
 from typing import Any
 
-from ..errors import InputError
+from ..errors import Cancelled, InputError
 from ..results.folder import Folder, write_record
 from ..results.records import RunRecord
 from ..study.specs import Plan, Run
@@ -23,6 +27,29 @@ DEFAULT_THREADS = 2
 MAX_ARRAY_SIZE = 1000  # SLURM's default MaxArraySize is 1001
 HARNESS_GIB = 2
 POLL_S = 5
+# Each option of ours, and the study's options that take its place.
+RIVALS = {
+    "cpus_per_task": {"cpus_per_gpu"},
+    "mem": {"mem_per_cpu", "mem_per_gpu"},
+    "gres": {"gpus", "gpus_per_node", "gpus_per_socket", "gpus_per_task"},
+    "requeue": {"no_requeue"},
+}
+KNOWN_OPTIONS = {"clusters", "job_name", "signal", "time", *RIVALS}.union(*RIVALS.values())
+# A job in any other state may still run: one that is being requeued is COMPLETING, then PENDING.
+FINAL_STATES = {
+    "BOOT_FAIL",
+    "CANCELLED",
+    "COMPLETED",
+    "DEADLINE",
+    "FAILED",
+    "NODE_FAIL",
+    "OUT_OF_MEMORY",
+    "PREEMPTED",
+    "TIMEOUT",
+}
+# What a harness inside an allocation knows of its own share, and a job's srun would obey.
+ALLOCATION_VARIABLES = ("SLURM_CPU", "SLURM_GPUS", "SLURM_MEM_", "SLURM_TRES_", "SRUN_CPUS_")
+STOP_SIGNALS = (signal.SIGTERM, signal.SIGINT, signal.SIGUSR1, signal.SIGUSR2)
 
 
 def require_slurm(plan: Plan) -> None:
@@ -31,6 +58,13 @@ def require_slurm(plan: Plan) -> None:
     limits = plan.runs[0].limits
     if not (limits.memory and limits.time):
         raise InputError("--executor slurm needs memory and time under [limits], to size its jobs")
+    threads = plan.runs[0].threads or 1
+    for name, cpus in _study_options(plan).items():
+        if name.startswith("cpus_per_") and not (str(cpus).isdecimal() and int(cpus) >= threads):
+            raise InputError(
+                f"{name} under [slurm] must be a number, at least the study's {threads} "
+                f"thread(s), not {cpus!r}"
+            )
     if not shutil.which("sbatch"):
         raise InputError("--executor slurm: sbatch is not on the PATH")
 
@@ -42,15 +76,36 @@ def job_options(plan: Plan, series: Sequence[Run]) -> dict[str, Any]:
     assert limits.time is not None
     # Making the dataset and scoring get as long as the method.
     seconds = len(series) * (3 * limits.time + 2 * SETUP_ALLOWANCE_S)
-    options: dict[str, Any] = {
+    ours: dict[str, Any] = {
         "job_name": "tissuebench",
         "cpus_per_task": series[0].threads or DEFAULT_THREADS,
         "mem": f"{math.ceil(limits.memory / 2**30) + HARNESS_GIB}G",
         "time": math.ceil(seconds / 60),
+        "requeue": True,
+        "signal": "TERM@0",  # or submitit has the method killed 90 s before the job's time is up
     }
+    theirs = _study_options(plan)
     if series[0].device == "cuda":
-        options["gres"] = "gpu:1"
-    return options | {key.replace("-", "_"): value for key, value in plan.slurm.items()}
+        ours["gres"] = "gpu:1"
+    elif not ("gpu" in str(theirs.get("gres")) or RIVALS["gres"] & theirs.keys()):
+        theirs = {name: value for name, value in theirs.items() if not name.endswith("_per_gpu")}
+    replaced = {name for name, rivals in RIVALS.items() if rivals & theirs.keys()}
+    return {name: value for name, value in ours.items() if name not in replaced} | theirs
+
+
+def _study_options(plan: Plan) -> dict[str, Any]:
+    options = {_full_name(key): value for key, value in plan.slurm.items()}
+    if options.get("requeue") is False:
+        options["no_requeue"] = True
+    # sbatch's flags take no value, so one that is off is left out.
+    return {name: value for name, value in options.items() if value is not False}
+
+
+def _full_name(key: str) -> str:
+    """sbatch takes any start of an option's name that fits no other."""
+    name = key.lstrip("-").replace("-", "_")
+    fitting = [known for known in KNOWN_OPTIONS if known.startswith(name)]
+    return fitting[0] if len(fitting) == 1 else name
 
 
 def run_on_slurm(
@@ -67,61 +122,114 @@ def run_on_slurm(
             arrays.setdefault(tuple(job_options(plan, runs).items()), []).append(runs)
 
     waiting: dict[Any, Sequence[Run]] = {}
+    clusters = _study_options(plan).get("clusters")
     try:
         for options, members in arrays.items():
-            executor = submitit.SlurmExecutor(folder.path / "slurm", max_num_timeout=0)
-            executor.update_parameters(additional_parameters=dict(options))
             for start in range(0, len(members), MAX_ARRAY_SIZE):
                 batch = members[start : start + MAX_ARRAY_SIZE]
-                with executor.batch():
-                    jobs = [
-                        executor.submit(_job, *_arguments(folder, plan, runs)) for runs in batch
-                    ]
-                waiting |= dict(zip(jobs, batch, strict=True))
+                waiting |= zip(_submit(folder, plan, dict(options), batch), batch, strict=True)
         while waiting:
             time.sleep(POLL_S)
-            for job in _ended(list(waiting), watcher):
-                _collect(folder, job, waiting.pop(job), watcher)
+            for job, state in _ended(list(waiting), clusters, watcher).items():
+                _collect(folder, job, state, waiting.pop(job), watcher)
     except submitit.core.utils.FailedJobError as error:
         raise InputError(f"SLURM refused the jobs: {' '.join(str(error).split())}") from None
     finally:
-        for job in waiting:
-            job.cancel(check=False)
+        if waiting:
+            # Whole arrays at once, or a cancelled job would make room for the next to start.
+            ids = sorted({job.job_id.partition("_")[0] for job in waiting})
+            if (answer := _ask(["scancel", *ids], clusters)).returncode:
+                watcher.say(f"could not cancel SLURM jobs {' '.join(ids)}: {answer.stderr.strip()}")
 
 
-def _ended(jobs: list[Any], watcher: Watcher) -> list[Any]:
-    """Asks squeue, because submitit asks sacct, which clusters without accounting lack."""
-    listing = subprocess.run(
-        ["squeue", "--me", "--array", "--noheader", "--format=%i"],
-        capture_output=True,
-        text=True,
-        check=False,
-    )
+def _submit(
+    folder: Folder, plan: Plan, options: Mapping[str, Any], batch: Sequence[Sequence[Run]]
+) -> list[Any]:
+    import submitit
+
+    srun = ["--ntasks=1"]
+    if "cpus_per_task" in options:  # which srun has not inherited since SLURM 22.05
+        srun.append(f"--cpus-per-task={options['cpus_per_task']}")
+    # Not every cluster confines a job to its CPUs, so the job cannot count them itself.
+    threads = batch[0][0].threads or int(options.get("cpus_per_task") or options["cpus_per_gpu"])
+    executor = submitit.SlurmExecutor(folder.path / "slurm", max_num_timeout=0)
+    executor.update_parameters(additional_parameters=options, srun_args=srun)
+    texts = [[run.model_dump_json() for run in runs] for runs in batch]
+    with _outside_the_allocation(), executor.batch():
+        return [
+            executor.submit(_job, str(folder.path), series, plan.created, threads)
+            for series in texts
+        ]
+
+
+@contextmanager
+def _outside_the_allocation() -> Iterator[None]:
+    names = [name for name in os.environ if name.startswith(ALLOCATION_VARIABLES)]
+    hidden = {name: os.environ.pop(name) for name in names}
+    try:
+        yield
+    finally:
+        os.environ.update(hidden)
+
+
+def _ask(command: list[str], clusters: str | None = None) -> "subprocess.CompletedProcess[str]":
+    """Run squeue or scancel without the filters that a user's variables put on them."""
+    plain = {k: v for k, v in os.environ.items() if not k.startswith(("SQUEUE_", "SCANCEL_"))}
+    if clusters := clusters or os.environ.get("SBATCH_CLUSTERS"):
+        plain["SLURM_CLUSTERS"] = clusters
+    return subprocess.run(command, env=plain, capture_output=True, text=True, check=False)
+
+
+def _ended(jobs: list[Any], clusters: str | None, watcher: Watcher) -> dict[Any, str | None]:
+    """Each job that will not run again, with its last state if SLURM still knows it.
+
+    Asks squeue, because submitit asks sacct, which clusters without accounting lack.
+    """
+    everything = ["--me", "--all", "--states=all", "--array"]
+    listing = _ask(["squeue", *everything, "--noheader", "--format=%i %T"], clusters)
     if listing.returncode:
         watcher.say(f"squeue failed; trying again in a minute: {listing.stderr.strip()}")
         time.sleep(60)
-        return []
-    queued = set(listing.stdout.split())
-    return [job for job in jobs if job.job_id not in queued]
+        return {}
+    listed = dict(line.partition(" ")[::2] for line in listing.stdout.splitlines())
+    states = {job: listed.get(job.job_id) for job in jobs}
+    return {job: state for job, state in states.items() if state is None or state in FINAL_STATES}
 
 
-def _arguments(folder: Folder, plan: Plan, runs: Sequence[Run]) -> tuple[str, list[str], float]:
-    return str(folder.path), [run.model_dump_json() for run in runs], plan.created
-
-
-def _job(path: str, series: list[str], planned_at: float) -> None:
-    folder, runs = Folder(Path(path)), [Run.model_validate_json(text) for text in series]
-    require_device(runs[0].device)
-    slot = slots(1, runs[0].threads)[0]
-    with Display(folder, len(runs)) as display:
-        Runner(folder, slot, planned_at, display).run_series(runs)
-
-
-def _collect(folder: Folder, job: Any, runs: Sequence[Run], watcher: Watcher) -> None:
+def _collect(
+    folder: Folder, job: Any, state: str | None, runs: Sequence[Run], watcher: Watcher
+) -> None:
+    ended = f"ended as {state}" if state else "ended"
+    message = f"SLURM job {job.job_id} {ended} without a result; see {job.paths.stderr}"
+    record = RunRecord(status="skipped", message=message, provisional=True, interrupted=True)
     for run in runs:
         with folder.lock(run.id):
             if folder.record(run) is None:
-                message = f"SLURM job {job.job_id} ended without a result; see {job.paths.stderr}"
-                record = RunRecord(status="error", message=message, provisional=True)
                 write_record(folder.run(run) / "record.json", record)
         watcher.finished(run, reused=False)
+
+
+def _job(path: str, series: list[str], planned_at: float, threads: int) -> None:
+    """What runs on the node. Started again after a requeue, it does what is left."""
+    cancel = Event()
+    for number in STOP_SIGNALS:  # in place of submitit's handlers, which ignore SIGTERM
+        signal.signal(number, lambda *_: cancel.set())
+    folder, runs = Folder(Path(path)), [Run.model_validate_json(text) for text in series]
+    require_device(runs[0].device)
+    with suppress(Cancelled), Display(folder, len(runs)) as display:
+        Runner(folder, slots(1, threads)[0], planned_at, display, cancel).run_series(runs)
+    if cancel.is_set():
+        _outlast_grace_time(cancel)
+        raise SystemExit(128 + signal.SIGTERM)
+
+
+def _outlast_grace_time(signalled: Event) -> None:
+    """SLURM does not requeue a preempted job that exits between its warning and its end."""
+    import submitit
+
+    signalled.clear()
+    ours = [f"--jobs={submitit.JobEnvironment().job_id}", "--all", "--states=RUNNING"]
+    preempted_at = _ask(["squeue", *ours, "--noheader", "--Format=PreemptTime"]).stdout
+    if any(map(str.isdigit, preempted_at)):
+        while not signalled.is_set():
+            time.sleep(0.2)  # `wait` takes a lock that the signal's handler needs
