@@ -28,6 +28,7 @@ class Review:
     repeated: Counter[str] = field(default_factory=Counter)
     kept: Counter[str] = field(default_factory=Counter)
     rescored: Counter[str] = field(default_factory=Counter)
+    _could_keep: bool = False
     _verdicts: dict[tuple[str, str], str | None] = field(default_factory=dict)
 
     def survey(self, plan: Plan, ours: Collection[str], before: Plan | None) -> None:
@@ -55,6 +56,7 @@ class Review:
                 return self._keep(run, place, record, "")
             objections.append((place, record, change, record.status == "ok" and not damage))
         for place, record, change, is_usable in objections:
+            self._could_keep |= is_usable and not self.keep_outdated
             if self.keep_outdated and is_usable:
                 self.kept[change] += 1
                 return self._keep(run, place, record, change)
@@ -65,7 +67,7 @@ class Review:
 
     def lines(self) -> Iterator[str]:
         if self.repeated:
-            advice = "" if self.keep_outdated else " --keep-outdated keeps those that it can."
+            advice = " To keep them and mark them, add --keep-outdated." * self._could_keep
             yield f"Repeating {_tally(self.repeated)}.{advice}"
         if self.kept:
             yield f"Keeping, marked as outdated, {_tally(self.kept)}."

@@ -11,7 +11,7 @@ TRACED_VARIABLE = "TISSUEBENCH_TRACED"
 # The kinds of entry, with what each holds beside its path.
 READ = "read"  # the file's stamp
 UPDATE = "update"  # the stamp of a file opened to read and to write
-APPEND = "append"
+APPEND = "append"  # or it is a folder that would have been made, had it not been there
 REPLACE = "replace"  # it was made, emptied or removed
 PROBE = "probe"  # what was there
 LIST = "list"  # the folder's stamp

@@ -49,4 +49,5 @@ def _r_package(folder: Path) -> Iterator[Package]:
     file = folder / "DESCRIPTION"
     text = file.read_text(encoding="latin-1") if file.is_file() else ""
     if version := re.search(r"^Version: *(\S+)", text, re.MULTILINE):
-        yield Package("R" if folder.name == "base" else folder.name, version[1], folder.name)
+        name = "R" if "\nPriority: base" in text else folder.name
+        yield Package(name, version[1], name)

@@ -25,7 +25,7 @@ MACHINE = re.compile(
 )
 CACHE = re.compile(
     r"/__pycache__(/|$)|\.(dist|egg)-info(/|$)|\.(nbi|nbc|lock)$|/fontlist-v[^/]+$|/\.nv/"
-    r"|/pyvenv\.cfg$|\.__path_hook__$"
+    r"|/pyvenv\.cfg$|\.__path_hook__$|/python3\d+\.zip$"
 )
 
 

@@ -118,8 +118,8 @@ class Recording:
     def _states(self) -> dict[str, str]:
         states = {path: state for path in self._histories if (state := self._state(path))}
         used = [path for path, state in states.items() if not state.endswith(ABSENT)]
-        above = {str(up) for path in {*map(os.path.dirname, used)} for up in _up_from(path)}
-        above |= {str(up) for path in (*self.scratch, self.project) for up in _up_from(path)}
+        folders = {*map(os.path.dirname, used), *self._written_into, *self.scratch, self.project}
+        above = {str(up) for folder in folders for up in _up_from(folder)}
         own = {str(up) for p in used if is_users(p) for up in _up_from(p.removesuffix(".py"))}
         return {
             path: state

@@ -8,7 +8,7 @@ import stat
 import sys
 from contextlib import suppress
 
-from .journal import PRIVILEGED, REPLACE, START, UNKNOWN, Journal, absolute
+from .journal import APPEND, PRIVILEGED, REPLACE, START, UNKNOWN, Journal, absolute
 
 AT_CURRENT_FOLDER = -100
 MAX_PATH = 4096
@@ -104,8 +104,8 @@ class Interpreter:
             journal.opened(path, call.flags(position), call.process() if os.path.isdir(path) else 0)
         elif action in ("read", "start"):
             journal.opened(path, os.O_RDONLY)
-        elif action == "replace" or not os.path.lexists(path):
-            journal.note(REPLACE, path)
+        else:
+            journal.note(APPEND if action == "make" and os.path.lexists(path) else REPLACE, path)
         if action == "start" and os.path.isfile(path):
             journal.note(START, path)
             if os.stat(path).st_mode & (stat.S_ISUID | stat.S_ISGID) and os.geteuid():

@@ -41,11 +41,11 @@ def is_users(path: str) -> bool:
 
 def start() -> Journal | None:
     """Watch this process, if the harness asked for a journal."""
-    if not os.path.exists(os.environ.get(JOURNAL_VARIABLE, "")):
+    if not os.access(os.environ.get(JOURNAL_VARIABLE, ""), os.W_OK):
         return None
     journal = Journal(os.environ[JOURNAL_VARIABLE])
-    _watch_imports(journal)
-    _watch_files(journal, listings_only=TRACED_VARIABLE in os.environ)
+    _watch_imports(journal, is_traced=TRACED_VARIABLE in os.environ)
+    _watch_files(journal, is_traced=TRACED_VARIABLE in os.environ)
     return journal
 
 
@@ -54,7 +54,7 @@ def pass_to_children() -> None:
     os.environ["PYTHONPATH"] = os.pathsep.join(filter(None, folders))
 
 
-def _watch_imports(journal: Journal) -> None:
+def _watch_imports(journal: Journal, *, is_traced: bool) -> None:
     find_spec, get_code = FileFinder.find_spec, SourceFileLoader.get_code
 
     def searching(finder: Any, name: str, target: Any = None) -> Any:
@@ -66,7 +66,9 @@ def _watch_imports(journal: Journal) -> None:
         return find_spec(finder, name, target)
 
     def loading(loader: Any, name: str) -> Any:
-        journal.opened(path := absolute(loader.path), os.O_RDONLY)
+        path = absolute(loader.path)
+        if not is_traced:
+            journal.opened(path, os.O_RDONLY)
         if is_users(path):
             # Python trusts bytecode over a source file of the same size changed in the same second.
             return loader.source_to_code(loader.get_data(loader.path), loader.path)
@@ -76,7 +78,7 @@ def _watch_imports(journal: Journal) -> None:
     SourceFileLoader.get_code = loading  # type: ignore[method-assign,assignment]
 
 
-def _watch_files(journal: Journal, *, listings_only: bool) -> None:
+def _watch_files(journal: Journal, *, is_traced: bool) -> None:
     def listed(path: str, arguments: Any) -> None:
         caller = sys._getframe(2).f_globals.get("__name__", "")
         if os.path.isdir(path) and not caller.startswith(IMPORT_MACHINERY):
@@ -94,7 +96,7 @@ def _watch_files(journal: Journal, *, listings_only: bool) -> None:
 
     # By audit event: the position of the path among its arguments, and what to do with it.
     handlers = {"os.listdir": (0, listed), "os.scandir": (0, listed)}
-    if not listings_only:
+    if not is_traced:
         handlers |= {"open": (0, opened), "os.rename": (1, replaced)}
         handlers["import"] = 1, extension_loaded
 

@@ -18,6 +18,8 @@ from .startup import quick_imports
 
 
 def load_requested(request: dict[str, Any]) -> Any:
+    # Python trusts bytecode over a source file of the same size changed in the same second.
+    sys.dont_write_bytecode = ":" in request["reference"]
     return load_method(request["reference"], Path(request["base"]), request.get("module", ""))
 
 
