@@ -65,7 +65,7 @@ def fills_disk(adata):
 EXPECTED = {
     "raise": ("error", "KeyError: 'no such thing'"),
     "segfault": ("error", "Segmentation fault"),
-    "be killed": ("error", "signal 9"),
+    "be killed": ("skipped", "signal 9"),
     "exit": ("error", "exited with status 0"),
     "decline": ("skipped", "needs an image"),
     "fill memory": ("out_of_memory", "the limit of 600 MiB"),
@@ -118,6 +118,7 @@ def test_a_failure_costs_one_row_with_a_message_and_a_log(results, how):
         f"about to {how}" in (results.folder.path / "runs" / run["run_id"] / "log.txt").read_text()
     )
     assert (run["run_id"] in set(results.metrics["run_id"])) == (status == "ok")
+    assert (run["run_id"] in results.interrupted) == (how == "be killed")
     if status in ("error", "skipped"):
         assert run[["wall_s", "peak_rss_mib"]].isna().all()
 
@@ -149,6 +150,10 @@ def test_the_default_memory_limit_is_below_what_is_free(
     run = run_small(tmp_path / "out", [f"{write_methods(tmp_path, METHODS)}:grows"]).runs.iloc[0]
     assert run["status"] == "out_of_memory"
     assert "default limit of 680 MiB" in run["message"]
+    methods = [f"{tmp_path / 'mine.py'}:grows"]
+    assert run_small(tmp_path / "out", methods).runs["peak_rss_mib"][0] == run["peak_rss_mib"]
+    monkeypatch.undo()
+    assert run_small(tmp_path / "out", methods).runs["status"][0] == "ok"
 
 
 def test_a_time_limit_ends_the_whole_family_and_exits_0(tmp_path, write_methods, cli):
@@ -186,7 +191,7 @@ def test_a_run_that_met_a_full_disk_is_repeated_and_no_other(tmp_path, write_met
     before = run_small(tmp_path / "out", methods).runs
     (tmp_path / "mine.py.full").unlink()
     after = run_small(tmp_path / "out", methods).runs
-    assert before["status"].tolist() == ["error", "ok"]
+    assert before["status"].tolist() == ["skipped", "ok"]
     assert os.strerror(errno.ENOSPC) in before["message"][0]
     assert after["status"].tolist() == ["ok", "ok"]
     assert after["wall_s"][1] == before["wall_s"][1]

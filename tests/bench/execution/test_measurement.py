@@ -53,6 +53,7 @@ def busy_children(adata):
 @smoother
 def slow_start(adata):
     started = time.perf_counter()
+    sys.path.append(os.path.dirname(__file__) + "/site-packages")
     import slow_module
     import numba
 
@@ -82,7 +83,8 @@ pytestmark = pytest.mark.linux
 def results(tmp_path_factory, write_methods, run_small):
     folder = tmp_path_factory.mktemp("measured")
     file = write_methods(folder, METHODS)
-    (folder / "slow_module.py").write_text("import time; time.sleep(1)")
+    (folder / "site-packages").mkdir()
+    (folder / "site-packages/slow_module.py").write_text("import time; time.sleep(1)")
     np.ones(2 * 2**30, np.uint8)  # a child's ru_maxrss would inherit this peak
     return run_small(folder / "out", [{"name": f"{file}:{name}", "alias": name} for name in NAMES])
 
@@ -130,18 +132,33 @@ def test_imports_and_compilation_are_setup_and_not_the_method(results, runs):
     assert run["setup_s"] > notes["importing"] + 0.5 * notes["compiling"]
 
 
-def test_the_time_limit_leaves_out_imports(tmp_path, write_methods, run_small):
+def test_the_users_own_imports_are_timed_and_limited_but_no_librarys(tmp_path, run_small):
     code = """
-    @smoother
-    def imports(adata):
-        import slow_module
-        note(sizes={np.int64(1): np.float32(2)})
-        return adata.X
-    """
-    (tmp_path / "slow_module.py").write_text("import time; time.sleep(3)")
-    methods = [f"{write_methods(tmp_path, code)}:imports"]
-    run = run_small(tmp_path / "out", methods, limits={"time": "2 s"}).runs.iloc[0]
-    assert (run["status"], run["notes"]) == ("ok", '{"sizes": {"1": 2.0}}')
+import os, sys, time, numpy as np
+from tissuebench.methods import *
+sys.path.append(os.path.dirname(__file__) + "/site-packages")
+time.sleep(0.2)
+
+@method(output="expression", scale="counts")
+def imports(adata, *, module):
+    __import__(module)
+    note(sizes={np.int64(1): np.float32(2)})
+    return adata.X
+"""
+    (tmp_path / "site-packages").mkdir()
+    for name, text in {
+        "mine.py": code,
+        "site-packages/library.py": "import time; time.sleep(2.5)",
+        "wrapper.py": "import library, time; time.sleep(0.3)",
+        "training.py": "import time; time.sleep(600)",
+    }.items():
+        (tmp_path / name).write_text(text)
+    methods = [
+        {"name": f"{tmp_path}/mine.py:imports", "sweep": {"module": ["wrapper", "training"]}}
+    ]
+    runs = run_small(tmp_path / "out", methods, limits={"time": "2 s"}).runs
+    assert runs["status"].tolist() == ["ok", "timeout"]
+    assert (runs["wall_s"][0] >= 0.5, runs["notes"][0]) == (True, '{"sizes": {"1": 2.0}}')
 
 
 def test_gpu_figures_are_empty_on_the_cpu(runs):

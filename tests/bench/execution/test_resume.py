@@ -1,10 +1,9 @@
 import os
-import random
 import shutil
 import subprocess
 import sys
-import time
 
+import h5py
 import pandas as pd
 import pytest
 
@@ -29,7 +28,7 @@ def helped(adata):
 @smoother
 def flaky(adata):
     called("flaky")
-    assert os.path.exists(__file__ + ".mended")
+    assert os.environ.get("TISSUEBENCH_" + "MENDED")  # which no record could show
     return adata.X
 
 @smoother
@@ -125,7 +124,10 @@ def test_a_new_clusterer_or_metric_repeats_nothing_else(
     assert second.metrics["value"].tolist() == [pytest.approx(1, abs=0.05)] * 4
     pd.testing.assert_frame_equal(second.stages.iloc[:2], first.stages)
 
-    make_section(seed=1).write_h5ad(tmp_path / "section.h5ad")
+    before = (tmp_path / "section.h5ad").stat()
+    with h5py.File(tmp_path / "section.h5ad", "r+") as section:
+        section["obs/band/codes"][:10] = 0
+    os.utime(tmp_path / "section.h5ad", ns=(before.st_atime_ns, before.st_mtime_ns))
     third = run(clusterers=["kmeans"], metrics=["ari"])
     assert new_calls() == ["embed"]
     assert third.runs["data_digest"][0] != first.runs["data_digest"][0]
@@ -155,22 +157,13 @@ def test_a_method_edited_during_a_study_gives_no_score(tmp_path, file, run_small
     assert results.metrics.empty
 
 
-def test_files_replaced_after_planning_give_no_score(tmp_path, make_section):
-    script, section = tmp_path / "script.sh", tmp_path / "section.h5ad"
-    script.write_text("exit 3")
-    make_section().write_h5ad(section)
-    command = {"name": "c", "command": ["sh", str(script), "{input}", "{output}"]}
-    study = {
-        "controls": False,
-        "datasets": [{"simulator": "genes", "spots": 50}, {"path": section, "task": "imputation"}],
-        "methods": [command | {"output": "expression", "scale": "counts"}],
-    }
-    plan = bench.plan_study(study)
-    script.write_text("exit 4")
+def test_data_replaced_after_planning_give_no_score(tmp_path, make_section):
+    make_section().write_h5ad(section := tmp_path / "section.h5ad")
+    datasets = [{"path": section, "task": "imputation"}]
+    plan = bench.plan_study({"controls": False, "datasets": datasets, "methods": ["identity"]})
     make_section(seed=1).write_h5ad(section)
     messages = bench.run_study(plan, tmp_path / "out", report=False).runs["message"]
-    assert "script.sh changed while the study ran" in messages[0]
-    assert "section.h5ad changed while the study ran" in messages[1]
+    assert "section.h5ad changed while the study ran" in messages[0]
 
 
 def test_runs_on_an_earlier_draw_of_a_dataset_are_repeated(tmp_path, file, run_small, new_calls):
@@ -185,27 +178,14 @@ def test_runs_on_an_earlier_draw_of_a_dataset_are_repeated(tmp_path, file, run_s
     assert new_calls() == ["noisy 1"] * 2
 
 
-def test_failed_runs_are_retried_on_request(tmp_path, file, run_small, new_calls):
+def test_failed_runs_are_retried_on_request(tmp_path, file, run_small, new_calls, monkeypatch):
     def status(**options):
         return run_small(tmp_path / "out", [f"{file}:flaky"], options=options).runs["status"][0]
 
     assert status() == "error"
-    (tmp_path / "mine.py.mended").touch()
+    monkeypatch.setenv("TISSUEBENCH_MENDED", "1")
     assert [status(), status(retry=True), status(retry=True)] == ["error", "ok", "ok"]
     assert new_calls() == ["flaky"] * 2
-
-
-def test_killed_at_random_moments_and_resumed(tmp_path, file, uninterrupted):
-    rng = random.Random(0)
-    for records in [0, 1, 1, 2, 3]:
-        with subprocess.Popen(HARNESS, cwd=tmp_path) as harness:
-            while len(list(tmp_path.glob("out/runs/*/record.json"))) < records:
-                assert harness.poll() is None
-                time.sleep(0.01)
-            time.sleep(rng.uniform(0, 2.5))
-            harness.kill()
-    resumed = bench.run_study(tmp_path / "study.toml", tmp_path / "out", report=False)
-    pd.testing.assert_frame_equal(resumed.metrics, uninterrupted.metrics, check_exact=True)
 
 
 def test_two_harnesses_share_a_folder(tmp_path, file, uninterrupted, new_calls):

@@ -39,10 +39,17 @@ def test_an_unfinished_study_fails_and_makes_no_baseline(results, tmp_path, lost
         bench.write_baseline(copy, tmp_path / "kept")
 
 
-def test_a_baseline_replaces_only_a_baseline(results, stored, tmp_path):
+def test_a_baseline_replaces_only_its_own_studys(results, stored, tmp_path):
     old = stored(ari=ARI)
     (old / "README.md").write_text("theirs")
+    with pytest.raises(bench.InputError, match=r"another study's baseline: .* lack m on slide"):
+        bench.write_baseline(results, old)
+    bench.write_baseline(results, old, overwrite=True)
     assert bench.check_results(results, bench.write_baseline(results, old)).passed
+    runs = (old / "runs.csv").read_text()
+    (old / "runs.csv").write_text(runs.replace(results.runs["data_digest"][0], "another sample"))
+    with pytest.raises(bench.InputError, match="its genes is other data"):
+        bench.write_baseline(results, old)
     assert (old / "README.md").read_text() == "theirs"
     (tmp_path / "scores.csv").write_text("theirs")
     for place in (results.folder.path, tmp_path, tmp_path / "scores.csv"):

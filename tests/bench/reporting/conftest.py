@@ -75,7 +75,17 @@ def real_data(folder, run):
 
 
 def write_run(
-    folder, run, data, with_data, *, score=0.5, status="ok", cpu="Test CPU", message="", **cost
+    folder,
+    run,
+    data,
+    with_data,
+    *,
+    score=0.5,
+    status="ok",
+    cpu="Test CPU",
+    message="",
+    interrupted=False,
+    **cost,
 ):
     cost = {"wall_s": 2.0, "peak_rss_mib": 300.0, "baseline_rss_mib": 100.0} | cost
     stages = [
@@ -85,6 +95,7 @@ def write_run(
     record = RunRecord(
         status=status,
         message=message,
+        interrupted=interrupted,
         data=data,
         cost=Cost() if status in ("error", "skipped") else Cost(**cost, stages=stages),
         hardware=cpu and HARDWARE.model_copy(update={"cpu": cpu}),

@@ -11,7 +11,10 @@ import pytest
 from tissuebench import bench
 from tissuebench.bench.reporting import write_report
 from tissuebench.bench.reporting.exports import LIST_OF_OURS, Exports
+from tissuebench.bench.reporting.findings import Findings
+from tissuebench.bench.reporting.paragraph import methods_paragraph
 from tissuebench.bench.reporting.sheet import Cell, Sheet, latex, markdown
+from tissuebench.bench.results.folder import write_record
 
 ODD_NAMES = [r"=<script>$\x{$</script> & 細胞", "_a|b*"]
 
@@ -109,6 +112,17 @@ def test_the_paragraph_names_settings_versions_and_sources(odd):
         "Test CPU",
     ):
         assert fact in paragraph
+
+
+def test_versions_are_those_of_the_runs_and_not_of_the_last_command(tabled):
+    results = tabled({"old": [0.5], "new": [0.5]})
+    for run, version in zip(results.manifest.plan.runs, ["1.0", "2.0"], strict=True):
+        record = results.folder.record(run)
+        record.used, record.versions = "unknown", {"tissuebench": "0.9", "wrapped": version}
+        write_record(results.folder.run(run) / "record.json", record)
+    paragraph = methods_paragraph(Findings.of(bench.load_results(results.folder.path)))
+    assert paragraph.endswith("Software: tissuebench 0.9, wrapped 1.0 and 2.0.")
+    assert "1.2.3" not in paragraph
 
 
 def test_one_run_whose_dataset_was_deleted(tabled):

@@ -47,6 +47,20 @@ def test_failure_never_pays(tabled):
     )
 
 
+def test_what_the_machine_cut_short_lowers_no_rank(fake_results, tmp_path):
+    def outcome(run):
+        is_hit = run.replicate or run.dataset.swept["depth"] == 10
+        if run.method.name == "preempted" and is_hit:
+            return {"status": "skipped", "interrupted": True}
+        return {"preempted": 0.9, "steady": 0.5}[run.method.name]
+
+    study = {"datasets": [{"simulator": "tissue", "sweep": {"depth": [10, 20]}}], "replicates": 2}
+    findings = Findings.of(fake_results(tmp_path, ["steady", "preempted"], outcome, **study))
+    assert ranks(findings.tasks["clustering"][1]) == [("preempted", 1), ("steady", 2)]
+    assert overall(findings.tasks["clustering"])[0].method == "preempted"
+    assert notices(findings)[0].startswith("The machine cut 3 runs short")
+
+
 def test_skipping_the_hard_dataset_does_not_win_overall(fake_results, tmp_path):
     def outcome(run):
         if run.method.name == "picky":

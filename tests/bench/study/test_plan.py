@@ -1,3 +1,5 @@
+import sys
+
 import pytest
 
 from tissuebench import bench
@@ -143,17 +145,27 @@ def test_mistakes_in_a_method_file_are_refused(tmp_path, write_methods, code, me
         plan(tmp_path, STUDY.replace('"eags"', '"mine.py:embed"'))
 
 
-def test_a_run_id_follows_named_files_and_not_addresses(tmp_path, write_methods):
-    code = '@smoother\ndef f(adata, *, weights="a.txt", extra=None, activation=lambda x: x): ...'
-    write_methods(tmp_path, code)
-    text = STUDY.replace('"eags"', '"mine.py:f"\nextra = ["--config=b.txt"]')
+def test_a_run_id_names_what_is_asked_for_wherever_the_project_lies(
+    tmp_path, write_methods, make_section
+):
+    def run_id(folder, code="", size=1, section=None, **writing):
+        (project := tmp_path / folder / "env/bin").mkdir(parents=True)
+        (project / "python").write_text(f'#!/bin/sh\nexec {sys.executable} "$@"')
+        (project / "python").chmod(0o755)
+        project = tmp_path / folder
+        write_methods(project, f"@smoother\ndef f(adata, *, size, g=lambda x: x): ...\n{code}")
+        (section or make_section()).write_h5ad(project / f"{folder}.h5ad", **writing)
+        text = f"""
+        datasets = [{{ path = "{folder}.h5ad", task = "imputation" }}]
+        methods = [{{ name = "{project}/mine.py:f", python = "env", size = {size} }}]
+        """
+        return plan(project, text).runs[0].id
 
-    def run_id(**contents):
-        for name, content in contents.items():
-            (tmp_path / f"{name}.txt").write_text(content)
-        return next(run.id for run in plan(tmp_path, text).runs if run.method.name == "mine.py:f")
-
-    assert run_id(a="1", b="1") == run_id() != run_id(a="22") != run_id(b="22")
+    annotated, other = make_section(), make_section()
+    annotated.obs["unused"], other.obsm["spatial"][0, 0] = 1, 0
+    first = run_id("a")
+    assert run_id("b", code="edited = True", section=annotated, compression="gzip") == first
+    assert first not in (run_id("c", size=2), run_id("d", section=other))
 
 
 def test_units():

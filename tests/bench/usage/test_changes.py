@@ -1,0 +1,243 @@
+"""Whatever a method used counts, and nothing else does."""
+
+import os
+import shutil
+import socket
+import subprocess
+import sys
+from dataclasses import replace
+from pathlib import Path
+
+import pytest
+
+from tissuebench.bench.execution import child
+from tissuebench.bench.hashing import PACKAGE_ROOT, file_digest
+from tissuebench.bench.usage import states
+from tissuebench.bench.usage.record import Version
+
+pytestmark = pytest.mark.linux
+
+FILES = {
+    "helper.py": "VALUE = 1",
+    "tool.py": "import helper",
+    "tool.sh": ". ./settings.sh",
+    "tool.R": 'source("helper.R")',
+    "helper.R": "value <- 1",
+    "settings.sh": "VALUE=1",
+    "model/weights.bin": "1",
+    "../src/library.py": "",
+}
+POOL = """
+from concurrent.futures import ProcessPoolExecutor
+with ProcessPoolExecutor(1) as pool:
+    pool.submit(exec, "import helper").result()
+"""
+# What the method does, and the file that is then written.
+USES = {
+    "a module": ("import helper", "helper.py"),
+    "one elsewhere": ("sys.path.append('../src'); import library", "../src/library.py"),
+    "one in a fork": (POOL, "helper.py"),
+    "a script's import": ("sh('PYTHON tool.py')", "helper.py"),
+    "a module run by name": ("sh('PYTHON -m tool')", "tool.py"),
+    "an isolated Python": ("sh('PYTHON -E -S tool.py')", "helper.py"),
+    "a shell's file": ("sh('sh tool.sh')", "settings.sh"),
+    "R's file": ("sh('Rscript tool.R')", "helper.R"),
+    "weights": ("open('model/weights.bin').read()", "model/weights.bin"),
+    "weights, from C": (
+        "import ctypes; ctypes.CDLL(None).fopen(b'model/weights.bin', b'r')",
+        "model/weights.bin",
+    ),
+    "weights, by descriptor": (
+        "os.open('weights.bin', os.O_RDWR, dir_fd=os.open('model', os.O_PATH))",
+        "model/weights.bin",
+    ),
+    "weights, by its own link": (
+        "sh('ln -s model link; cat link/weights.bin; rm link')",
+        "model/weights.bin",
+    ),
+    "a listing": ("glob.glob('model/*')", "model/more.bin"),
+    "a listing of its own folder": ("import helper; glob.glob('*.pt')", "new.pt"),
+    "a program's listing": ("import helper; sh('ls')", "new.pt"),
+    "an absent file": ("os.path.exists('checkpoint')", "checkpoint"),
+    "an absent module": ("try: import faster\nexcept ImportError: pass", "faster.py"),
+    "a module that is shadowed": ("import colorsys", "colorsys.py"),
+    "a cache that it filled": (
+        "os.path.exists('cache') or sh('mkdir cache; echo 1 > cache/w'); open('cache/w').read()",
+        "cache/w",
+    ),
+}
+SCRATCH = """
+import helper, importlib.metadata, tempfile
+importlib.metadata.entry_points()
+sh("PYTHON tool.py; sh tool.sh; echo 1 > out.tmp; cat out.tmp; mv out.tmp out.txt; cat out.txt")
+open("calls.txt", "a").write("called")
+os.makedirs("figures", exist_ok=True)
+with tempfile.TemporaryDirectory() as folder:
+    shutil.copy("model/weights.bin", folder)
+"""
+
+
+@pytest.mark.parametrize("use", USES)
+def test_a_change_to_what_was_used_is_seen_and_named(project, use):
+    code, file = USES[use]
+    if "Rscript" in code and not shutil.which("Rscript"):
+        pytest.skip("needs R")
+    project.write(FILES)
+    assert project.run(code).unknown == ""
+    assert project.change() is None
+    project.write({file: "changed"})
+    folder = "model" if "model/" in file else "the study's folder"
+    assert project.change().startswith(folder if "listing" in use else file)
+
+
+def test_nothing_else_counts_and_the_project_may_move(project, tmp_path):
+    project.write(FILES | {"calls.txt": "", "figures/old.png": ""})
+    first = project.run(SCRATCH)
+    project.write(dict.fromkeys(["other.py", "notes.txt", "calls.txt", "out.txt", "model/b"], "2"))
+    shutil.rmtree(project.path / "figures")
+    os.utime(project.path / "helper.py", (0, 0))
+    assert project.change() is None
+    assert project.run(SCRATCH) == first  # so a study's runs share one list
+
+    project.path = project.path.parent.rename(tmp_path / "renamed") / project.path.name
+    assert project.change() is None
+    project.write({"helper.py": "VALUE = 2"})
+    assert project.change() == "helper.py changed"
+
+
+def test_a_copy_of_the_project_still_depends_on_the_original(project, tmp_path):
+    project.write(FILES)
+    project.run(f"open('{project.path}/model/weights.bin').read()")
+    original, project.path = project.path, shutil.copytree(project.path, tmp_path / "copy")
+    assert project.change() is None
+    (original / "model/weights.bin").write_text("2")
+    assert project.change() == "model/weights.bin changed"
+
+
+def test_a_link_that_is_pointed_elsewhere_is_a_change(project):
+    project.write({"v1/weights": "1", "v2/weights": "2"})
+    (link := project.path / "current").symlink_to("v1")
+    project.run("open(os.path.realpath('current') + '/weights').read()")
+    link.unlink()
+    link.symlink_to("v2")
+    assert project.change() == "current changed"
+
+
+def test_an_installed_package_is_known_by_its_files_and_version(project, monkeypatch):
+    def install(name, version, code=""):
+        metadata = f"Name: {name}\nVersion: {version}"
+        project.write({f"site-packages/{name}-{version}.dist-info/METADATA": metadata})
+        project.write({f"site-packages/{name}.py": code})
+
+    monkeypatch.setenv("PYTHONPATH", str(project.path / "site-packages"))
+    install("wrapped", "1.0")
+    project.run("import wrapped, importlib.metadata; importlib.metadata.entry_points()")
+    assert project.recording.main_versions["wrapped"] == "1.0"
+    install("unrelated", "2.0")
+    assert project.change() is None
+    install("wrapped", "1.0", "patched = True")
+    assert project.change() == "the package wrapped changed"
+
+
+def test_the_variables_that_decide_what_runs_count(project, monkeypatch):
+    project.write({"a/library.py": "", "b/library.py": "", "a/tool": "", "b/tool": "", "c/x": ""})
+    for folder in "ab":
+        (project.path / folder / "tool").chmod(0o755)
+    usual = os.environ["PATH"]
+    shell = {"PYTHONPATH": "a", "PATH": f"{project.path}/a:{usual}", "NOISE": "secret"}
+
+    def change_with(**variables):
+        for name, value in (shell | variables).items():
+            monkeypatch.setenv(name, value)
+        return project.change() if variables else None
+
+    change_with()
+    usage = project.run("import library; sh('tool $NOISE $SPREAD')")
+    assert "secret" not in usage.model_dump_json()
+    assert change_with(UNUSED="1", PYTHONPATH="c:a", PATH=f"/absent:{shell['PATH']}") is None
+    assert change_with(PYTHONPATH="b:a") == "PYTHONPATH changed"
+    assert change_with(PATH=f"{project.path}/b:{usual}") == "the PATH leads to another tool"
+    assert change_with(NOISE="2") == "the variable NOISE changed"
+    assert change_with(SPREAD="1") == "the variable SPREAD changed"
+
+
+def test_a_server_cannot_be_checked_unless_the_method_started_it(project):
+    own = """
+    import socket
+    server = socket.create_server(("127.0.0.1", 0))
+    socket.create_connection(server.getsockname())
+    """
+    assert project.run(own).unknown == ""
+    with socket.create_server(("127.0.0.1", 0)) as server:
+        usage = project.run(f"import socket; socket.create_connection({server.getsockname()})")
+    assert usage.unknown == "it talks to a server"
+
+
+def test_without_tracing_the_rest_is_unknown(project, monkeypatch):
+    refuse = "import usage.tracer as t; t.seccomp.MACHINES = ();"
+    monkeypatch.setattr(child, "TRACER", child.TRACER.replace("import usage.tracer as t;", refuse))
+    project.write(FILES)
+    assert "cannot show" in project.run("sh('PYTHON tool.py')").unknown
+    project.write({"helper.py": "VALUE = 2"})
+    assert project.change() == "helper.py changed"
+
+
+def test_python_alone_sees_modules_and_files(project):
+    project.write(FILES)
+    usage = project.run("import helper; open('model/weights.bin'); open('a', 'w')", traced=False)
+    own = {Path(place).name for place in usage.files if place.startswith(str(project.path))}
+    assert own == {"mine.py", "helper.py", "weights.bin"}
+
+
+def test_a_file_changed_after_it_was_read_never_passes_for_the_new_one(project):
+    project.write(FILES)
+    project.run("import helper")
+    project.write({"helper.py": "VALUE = 22"})
+    late = replace(project.recording)
+    project.usage = late.usage
+    assert late.changed_meanwhile == project.change().removesuffix(" changed") == "helper.py"
+
+
+def test_an_edit_that_keeps_size_and_date_is_run_and_seen(project):
+    project.write(FILES)
+    subprocess.run([sys.executable, "-m", "py_compile", project.path / "helper.py"], check=True)
+    before, status = file_digest(project.path / "helper.py"), (project.path / "helper.py").stat()
+    project.write({"helper.py": "VALUE = 2"})
+    os.utime(project.path / "helper.py", ns=(status.st_atime_ns, status.st_mtime_ns))
+    assert file_digest(project.path / "helper.py") != before
+    project.run("""sh('PYTHON -c "import helper; assert helper.VALUE == 2"')""")
+
+
+def test_a_childs_own_sitecustomize_still_runs(project, monkeypatch):
+    project.write({"site/sitecustomize.py": "import sys; sys.customised = True"})
+    monkeypatch.setenv("PYTHONPATH", str(project.path / "site"))
+    project.run("""sh('PYTHON -c "import sys; sys.customised"')""")
+    project.write({"site/sitecustomize.py": ""})
+    assert project.change() == "site/sitecustomize.py changed"
+
+
+def test_only_our_own_code_is_read_without_its_comments(tmp_path, monkeypatch):
+    code = (PACKAGE_ROOT / "methods/builtin/pca.py").read_text()
+    commented = code.replace("ignores position", "ignores place") + "# a note\n"
+    texts = code, commented, code.replace("= 50", "= 40")
+
+    def distinct():
+        for number, text in enumerate(texts):
+            (tmp_path / f"{number}.py").write_text(text)
+        first, *others = (states.state_of("read", f"{tmp_path}/{n}.py") for n in range(3))
+        return [other != first for other in others]
+
+    assert distinct() == [True, True]
+    monkeypatch.setattr(states, "OUR_FOLDERS", (f"{tmp_path}/",))
+    assert distinct() == [False, True]
+
+
+def test_versions_differ_by_what_they_share_wherever_the_project_lay(project, tmp_path):
+    project.write(FILES)
+    version = Version()
+    assert version.admit(project.run("import helper")) is None
+    project.path = shutil.copytree(project.path, tmp_path / "elsewhere")
+    assert version.admit(project.run("import helper")) is None
+    project.path = shutil.copytree(project.path, tmp_path / "edited")
+    project.write({"helper.py": "VALUE = 2"})
+    assert version.admit(project.run("import helper")) == "helper.py"

@@ -1,0 +1,60 @@
+"""What a released TissueBench stored opens whole. `formats/N` was written in format N."""
+
+import shutil
+from pathlib import Path
+
+import pandas as pd
+import pytest
+
+from tissuebench import bench, simulators
+from tissuebench.bench.results.merge import merge_results
+from tissuebench.bench.results.records import FORMAT
+from tissuebench.simulators.reference.model import Reference
+
+SAMPLES = Path(__file__).parent / "formats"
+
+
+@pytest.fixture(params=range(1, FORMAT + 1))
+def sample(request, tmp_path):
+    return shutil.copytree(SAMPLES / str(request.param), tmp_path / "sample")
+
+
+def test_a_results_folder_gives_its_tables_report_and_arrays(sample):
+    names = [sample / "results" / f"{name}.csv" for name in ("runs", "metrics", "stages")]
+    stored = [pd.read_csv(name) for name in names]
+    results = bench.make_report(sample / "results")
+    for name, table in zip(names, stored, strict=True):
+        pd.testing.assert_frame_equal(pd.read_csv(name)[table.columns], table)
+    assert results.runs["status"].tolist() == ["ok", "ok"]
+    assert results.versions["numpy"] == ["2.4.6"]
+    assert "cannot be mapped" not in (sample / "results/report.html").read_text()
+    embedded, smoothed = map(results.to_anndata, results.runs["run_id"])
+    assert embedded.obsm["prediction"].shape == (100, 3)
+    assert embedded.obs["kmeans for domain"].nunique() == 2
+    assert (smoothed.layers["prediction"] == smoothed.X).all()
+
+    merged = merge_results([sample / "results"], sample / "merged")
+    pd.testing.assert_frame_equal(bench.load_results(merged.path).metrics, results.metrics)
+    outcome = bench.check_results(sample / "results", SAMPLES / "1/baseline", allow_outdated=True)
+    assert outcome.summary == "PASSED: 3 unchanged"
+
+
+def test_a_study_runs_again_in_a_folder_of_format_1_and_loses_nothing(tmp_path, capsys):
+    sample = shutil.copytree(SAMPLES / "1", tmp_path / "sample")
+    assert bench.check_results(sample / "results", sample / "baseline").passed
+    records = {file: file.read_bytes() for file in sample.glob("results/runs/*/*")}
+    overrides = {"methods": ["identity"]}
+    bench.run_study(sample / "study.toml", sample / "results", overrides=overrides, report=False)
+    assert "0.1.0 did not record what they used" in capsys.readouterr().err
+    assert records == {file: file.read_bytes() for file in records}
+    (table,) = sample.glob("results/earlier/tables/*/metrics.csv")
+    assert table.read_bytes() == (SAMPLES / "1/results/metrics.csv").read_bytes()
+
+
+def test_a_fitted_reference_fills_a_slide():
+    reference = Reference.load(SAMPLES / "1/reference.npz")
+    assert (reference.types, reference.genes[:3]) == (("a", "b", "c"), ("23", "24", "15"))
+    assert reference.shares[0, :2] == pytest.approx([0.00720058, 0.00835282])
+    assert (reference.loadings.shape, reference.source["label"]) == ((3, 12, 30), "kind")
+    slide = simulators.tissue(reference=SAMPLES / "1/reference.npz", spots=100, genes=30, regions=2)
+    assert set(slide.obs["cell_type"]) == {"a", "b", "c"}
