@@ -15,6 +15,10 @@ from .units import parse_duration, parse_size
 
 MAX_RUNS = 20_000
 MAX_STUDY_BYTES = 2**20
+MAX_DEPTH = 32  # far below where the parser, pydantic or json would overflow
+# Found before parsing, since the parser's time and memory grow with the square of a key's parts.
+KEY_PART = r"""\.[ \t]*+(?:[\w-]++|"(?:[^"\\\n]|\\.)*+"|'[^'\n]*+')[ \t]*+"""
+LONG_KEY = re.compile(f"(?:{KEY_PART}){{{MAX_DEPTH}}}")
 
 Size = Annotated[int, BeforeValidator(parse_size)]
 Duration = Annotated[float, BeforeValidator(parse_duration)]
@@ -58,6 +62,10 @@ class StudySource:
     base: Path  # what its paths are relative to
     place: str = ""  # how an error names it
 
+    def __post_init__(self) -> None:
+        if _is_too_deep(self.content):
+            raise _too_deep(self.place or "the study")
+
 
 def shipped_studies() -> dict[str, Path]:
     return {path.stem: path for path in sorted(PACKAGE_ROOT.glob("bench/studies/*.toml"))}
@@ -80,12 +88,37 @@ def load_study(study: str | Path | Mapping[str, Any] | StudySource) -> StudySour
         raise InputError(f"{study} is not a study file; to run on a section, use --data")
     try:
         text = path.read_text(encoding="utf-8-sig")
-        content = tomllib.loads(text)
     except UnicodeDecodeError:
         raise InputError(f"{study} is not UTF-8 text; save it as UTF-8") from None
+    if LONG_KEY.search(text):
+        raise _too_deep(study)
+    try:
+        content = tomllib.loads(text)
+    except RecursionError:
+        raise _too_deep(study) from None
     except tomllib.TOMLDecodeError as error:
         raise InputError(f"{study} is not valid TOML: {error}{_show_line(text, error)}") from None
+    except ValueError:  # Python's own limit on digits, which the parser lets through
+        raise InputError(f"{study} holds a number that is too long to read") from None
     return StudySource(path.stem, content, path.resolve().parent, str(study))
+
+
+def _is_too_deep(content: Mapping[str, Any]) -> bool:
+    """Level by level and each object once, since a dict from Python can hold itself."""
+    level: list[Any] = [content]
+    for _ in range(MAX_DEPTH):
+        inner = (
+            each
+            for outer in level
+            for each in ([*outer, *outer.values()] if isinstance(outer, Mapping) else outer)
+            if isinstance(each, Mapping | list | tuple | set | frozenset)
+        )
+        level = list({id(each): each for each in inner}.values())
+    return bool(level)
+
+
+def _too_deep(study: object) -> InputError:
+    return InputError(f"{study} nests its lists, tables or keys more than {MAX_DEPTH} levels deep")
 
 
 def _show_line(text: str, error: tomllib.TOMLDecodeError) -> str:
