@@ -39,6 +39,11 @@ def test_the_python_examples_run(tmp_path, monkeypatch):
     assert names["adata"].layers["prediction"].shape == (500, 100)
 
 
+def test_the_first_example_passes_verify():
+    verification = bench.verify_method(f"{ROOT / 'examples/my_method.py'}:embed")
+    assert {check.status for check in verification.checks} == {"passed"}, verification.log
+
+
 def test_the_dic_example_embeds(make_section):
     names = {}
     exec(blocks("docs/own-method.md", "python")[1], names)
