@@ -15,10 +15,7 @@ from .currency import outdated_methods
 from .judging import Judgement, Paired, judge_all
 from .outcome import Comparison, Outcome
 from .pairing import MOST_LISTED, Pairing, Series, replicates
-from .policy import COST_RULES, Rule, rules_for
-
-# Few replicates of a noisy method would otherwise excuse any fall at all.
-CEILING_IN_TOLERANCES = 10
+from .policy import Rule, rules_for
 
 
 def check_results(
@@ -58,7 +55,8 @@ def check_results(
     for dataset, numbers in refused.items():
         message = (
             f"the data differ from the baseline's in {replicates(numbers)}, so no score is "
-            "compared; write a new baseline, or pass --allow-different-data"
+            "compared; restore the study's seed and datasets, write a new baseline, or pass "
+            "--allow-different-data"
         )
         comparisons.append(Comparison(dataset, "", "data", "inconclusive", True, message))
     every = [*pairing.scores(rules), *pairing.costs(rules)]
@@ -66,7 +64,9 @@ def check_results(
     comparisons += _unpaired(series, strict)
     compared = [each for each in series if each.before]
     judgements = judge_all(_paired(compared, rules))
-    comparisons += [_judged(*each, strict) for each in zip(compared, judgements, strict=True)]
+    comparisons += [
+        _judged(*each, rules, strict) for each in zip(compared, judgements, strict=True)
+    ]
     for name in (name for name, rule in rules.items() if rule.required):
         if not any(each.name == name for each in every):
             comparisons.append(
@@ -107,28 +107,44 @@ def _paired(series: Sequence[Series], rules: Mapping[str, Rule]) -> list[Paired]
         rule, level = rules[each.name], fmean(each.before)
         beside = gated[each.dataset, each.method, each.view]
         headline = each.name == next((name for name in METRICS if name in beside), None)
-        widest = max(rule.tolerance.at(level), rule.default.at(level))
-        capped = headline or each.name in COST_RULES
         paired.append(
             Paired(
                 before=rule.sign * np.array(each.before),
                 after=rule.sign * np.array(each.after),
                 tolerance=rule.tolerance.at(level),
                 headline=headline,
-                ceiling=CEILING_IN_TOLERANCES * widest if capped else math.inf,
+                unit=rule.default.at(level),
+                worst=_worst(each.name, rule.sign, level),
             )
         )
     return paired
 
 
-def _judged(series: Series, judgement: Judgement, strict: bool) -> Comparison:
-    verdict = judgement.verdict
+def _worst(name: str, sign: int, level: float) -> float:
+    """What a useless output scores, signed. For ARI and correlations that is 0, not their least."""
+    if name not in METRICS:
+        return -math.inf
+    end = min(sign * each for each in METRICS[name].range)
+    return max(end, 0) if sign > 0 and level > 0 else end
+
+
+def _judged(
+    series: Series, judgement: Judgement, rules: Mapping[str, Rule], strict: bool
+) -> Comparison:
+    verdict, message, sign = judgement.verdict, "", rules[series.name].sign
+    if collapse := judgement.collapse:
+        message = (
+            f"{counted(collapse.count, 'replicate')} collapsed, "
+            f"{'the worst ' * (collapse.count > 1)}from {sign * collapse.before:z.4g} "
+            f"to {sign * collapse.after:z.4g} (allowed {collapse.allowed:.3g})"
+        )
     return Comparison(
         dataset=series.dataset,
         method=series.method,
         subject=series.subject,
         verdict=verdict,
         fails=verdict == "regressed" or (strict and verdict == "inconclusive"),
+        message=message,
         before=fmean(series.before),
         after=fmean(series.after),
         allowed=judgement.allowed,

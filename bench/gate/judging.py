@@ -1,8 +1,13 @@
-"""Whether paired scores have changed by more than a tolerance and the spread between seeds."""
+"""Whether paired scores have changed by more than a tolerance and the baseline's spread.
+
+The baseline alone sets how far the mean, and each replicate, may fall. New results can narrow those
+limits, by showing that the method repeats its scores, and can never widen them.
+"""
 
 import math
+from collections import Counter
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, Literal
 
 import numpy as np
@@ -11,10 +16,21 @@ from scipy.special import stdtrit
 
 Verdict = Literal["regressed", "improved", "unchanged", "inconclusive", "missing"]
 
-# The chance that a whole check fails an unchanged method, by way of a headline score or another.
-HEADLINE_FALSE_ALARMS, OTHER_FALSE_ALARMS = 0.02, 0.005
+# The chance that a whole check's t bounds fail an unchanged method, by a headline score or another.
+HEADLINE_FALSE_ALARMS, OTHER_FALSE_ALARMS = 0.025, 0.005
+SETTING_SHARE = 0.25  # of that chance goes to setting the limits, and the rest to narrowing them
 CONFIDENCE = 0.95  # that an `unchanged` score has not fallen by more than the tolerance
 ROUNDING = 1e-9
+
+# A collapse takes this many default tolerances, or this share of all that a score could lose.
+COLLAPSE, COLLAPSE_SHARE = 10, 0.75
+# Chance takes one replicate this many deviations below the baseline's mean. A few replicates can
+# show far too little spread or far too much, so it is bounded in default tolerances and as a share.
+STRAY_DEVIATIONS, STRAY_LEAST, STRAY_MOST, STRAY_SHARE = 5, 7, 15, 0.9
+JITTER_FALSE_ALARMS = 1e-4  # that a method which ignores its seed seems to repeat its scores
+MEDIAN_IN_DEVIATIONS = 0.6745  # of the size of normal noise
+# A lower mode that the baseline never met costs the mean this many default tolerances over √n.
+UNSEEN_MODE = 8
 
 
 @dataclass(frozen=True)
@@ -25,65 +41,140 @@ class Paired:
     after: NDArray[Any]
     tolerance: float
     headline: bool
-    ceiling: float = math.inf  # the most that the spread between seeds can excuse
+    unit: float = 0.02  # the metric's default tolerance, which gives its scale
+    worst: float = -math.inf  # what a useless output scores
 
     @property
-    def changes(self) -> NDArray[Any]:
-        return np.asarray(self.after - self.before)
+    def falls(self) -> NDArray[Any]:
+        return np.asarray(self.before - self.after)
 
     @property
     def is_at_risk(self) -> bool:
         """Whether it needs a test. The mean cannot pass a tolerance that no replicate passes."""
-        return bool(np.abs(self.changes).max() > self.tolerance + ROUNDING)
+        return bool(np.abs(self.falls).max() > self.tolerance + ROUNDING)
+
+    def collapse_from(self, level: Any) -> Any:
+        """The fall from `level` that counts as a collapse."""
+        most = max(self.tolerance, self.unit) + (COLLAPSE - 1) * self.unit
+        return np.clip(COLLAPSE_SHARE * (level - self.worst), self.tolerance, most)
+
+
+@dataclass(frozen=True)
+class Collapse:
+    before: float
+    after: float
+    allowed: float
+    count: int  # of the replicates that collapsed; the numbers are those of the worst
 
 
 @dataclass(frozen=True)
 class Judgement:
     verdict: Verdict
-    allowed: float  # the change in the mean that would have passed
+    allowed: float  # the limit on the change in the mean
+    collapse: Collapse | None = None
 
 
 def judge_all(scores: Sequence[Paired]) -> list[Judgement]:
-    """Share the false alarms out among the scores at risk, the headline ones apart.
+    """Share the false alarms out among the scores, the headline ones apart.
 
-    So more metrics do not blunt the test of ARI, and nor do methods that repeat their scores.
+    So more metrics do not blunt the test of ARI. The share that narrows a limit goes only to scores
+    that moved; the share that sets it goes to all, or a wider fault would earn a wider limit.
     """
-    at_risk = {
-        kind: sum(each.is_at_risk for each in scores if each.headline == kind)
-        for kind in (True, False)
-    }
     budget = {True: HEADLINE_FALSE_ALARMS, False: OTHER_FALSE_ALARMS}
-    return [judge(each, budget[each.headline] / max(1, at_risk[each.headline])) for each in scores]
+    every = Counter(each.headline for each in scores)
+    moved = Counter(each.headline for each in scores if each.is_at_risk)
+    return [
+        judge(
+            each,
+            setting=SETTING_SHARE * budget[each.headline] / every[each.headline],
+            narrowing=(1 - SETTING_SHARE) * budget[each.headline] / max(1, moved[each.headline]),
+        )
+        for each in scores
+    ]
 
 
-def judge(paired: Paired, alpha: float) -> Judgement:
-    change = float(paired.changes.mean())
-    allowed = max(paired.tolerance, min(_noise(paired, alpha), paired.ceiling))
-    if abs(change) > allowed + ROUNDING:
-        return Judgement("improved" if change > 0 else "regressed", allowed)
-    worst = change
-    if (count := len(paired.changes)) > 1:
-        worst -= _reach(paired.changes.var(ddof=1), count, 1 - CONFIDENCE)
-    steady = max(change, -worst) <= paired.tolerance + ROUNDING
+def judge(paired: Paired, *, setting: float, narrowing: float) -> Judgement:
+    fall, allowed = float(paired.falls.mean()), _allowance(paired, setting)
+    collapse = _collapse(paired)
+    limit = min(allowed, _narrowed(paired, setting, narrowing))
+    if fall > limit + ROUNDING:
+        return Judgement("regressed", limit, collapse)
+    if collapse:
+        return Judgement("regressed", allowed, collapse)
+    mirrored = replace(paired, before=-paired.before, after=-paired.after, worst=-math.inf)
+    if -fall > (limit := min(allowed, _narrowed(mirrored, setting, narrowing))) + ROUNDING:
+        return Judgement("improved", limit)
+    doubt = _reach(paired.falls, 1 - CONFIDENCE)
+    steady = max(-fall, fall + doubt) <= paired.tolerance + ROUNDING
     return Judgement("unchanged" if steady else "inconclusive", allowed)
 
 
-def _noise(paired: Paired, alpha: float) -> float:
-    """How far the mean of an unchanged method can fall by chance. Unknown, so 0, from one pair.
+def _allowance(paired: Paired, alpha: float) -> float:
+    """How far the mean may fall, by the baseline alone.
 
-    Two one-sided t bounds hold if nothing changed. The paired one sees a small shift on seeds that
-    repeat; the pooled one, with twice the degrees of freedom, a method that ignores its seed. The
-    tighter is taken, each at half of `alpha`. The baseline's spread alone would not do: clustering
-    scores often have two modes, and a few replicates can all land in the upper one.
+    Clustering scores often have two modes, and a few replicates can all land in the upper one.
     """
-    if (count := len(paired.changes)) == 1:
+    if (count := len(paired.before)) == 1:
+        return paired.tolerance
+    chance = max(_chance(paired, alpha), UNSEEN_MODE * paired.unit / math.sqrt(count))
+    return min(max(paired.tolerance, chance), float(paired.collapse_from(paired.before.mean())))
+
+
+def _chance(paired: Paired, alpha: float) -> float:
+    """How far apart two means of the baseline's spread can lie."""
+    return math.sqrt(2) * _reach(paired.before, alpha)
+
+
+def _narrowed(paired: Paired, setting: float, alpha: float) -> float:
+    """The tightest of the one-sided t bounds that hold if nothing changed.
+
+    The paired ones see a small shift on seeds that repeat, and the pooled one, with twice the
+    degrees of freedom, a shift in a method that ignores its seed.
+    """
+    falls = np.sort(paired.falls)
+    if (count := len(falls)) == 1:
+        return paired.tolerance
+    pooled = (paired.before.var(ddof=1) + paired.after.var(ddof=1)) / count
+    bounds = [_reach(falls, 0.45 * alpha), _t(2 * count - 2, 0.45 * alpha) * math.sqrt(pooled)]
+    if count > 2:  # without the largest fall, whose spread would otherwise excuse the others
+        bound = _reach(falls[:-1], 0.1 * alpha / count)
+        bounds += [bound] if falls[:-1].mean() > max(bound, paired.tolerance) else []
+    if 3 * (falls > paired.tolerance).sum() > 2 * count:  # too many for a rarer mode
+        bounds.append(_chance(paired, setting))
+    return max(paired.tolerance, min(bounds))
+
+
+def _collapse(paired: Paired) -> Collapse | None:
+    """Each replicate against its own seed's score, so that no other replicate can cover for it."""
+    before, falls = paired.before, paired.falls
+    if len(before) == 1:
+        return None
+    # Where the seed decides nothing, a lucky replicate may first come back to the mean.
+    chance = before - before.mean() + _stray(paired)
+    # Where the steadier half of the replicates repeat their scores, chance explains less than that.
+    half = math.ceil(len(before) / 2)
+    deviation = np.sort(np.abs(falls))[half - 1] / MEDIAN_IN_DEVIATIONS
+    jitter = _t(half, JITTER_FALSE_ALARMS / len(before)) * deviation
+    limits = np.maximum(paired.collapse_from(before), np.minimum(chance, jitter))
+    if not (count := int((falls > limits + ROUNDING).sum())):
+        return None
+    worst = np.argmax(falls - limits)
+    return Collapse(float(before[worst]), float(paired.after[worst]), float(limits[worst]), count)
+
+
+def _stray(paired: Paired) -> float:
+    """How far below the baseline's mean one replicate can land by chance."""
+    level, spread = paired.before.mean(), STRAY_DEVIATIONS * paired.before.std(ddof=1)
+    most = min(STRAY_MOST * paired.unit, STRAY_SHARE * (level - paired.worst))
+    return float(max(min(spread, most), STRAY_LEAST * paired.unit, paired.collapse_from(level)))
+
+
+def _reach(values: NDArray[Any], alpha: float) -> float:
+    """The one-sided t bound on their mean. Unknown, so 0, from one value."""
+    if (count := len(values)) == 1:
         return 0.0
-    pooled = paired.before.var(ddof=1) + paired.after.var(ddof=1)
-    return min(
-        _reach(paired.changes.var(ddof=1), count, alpha / 2),
-        _reach(pooled, count, alpha / 2, freedom=2 * count - 2),
-    )
+    return _t(count - 1, alpha) * math.sqrt(values.var(ddof=1) / count)
 
 
-def _reach(variance: float, count: int, alpha: float, freedom: int | None = None) -> float:
-    return float(stdtrit(freedom or count - 1, 1 - alpha)) * math.sqrt(variance / count)
+def _t(freedom: int, alpha: float) -> float:
+    return float(stdtrit(freedom, 1 - alpha))

@@ -109,6 +109,56 @@ def test_a_collapse_fails_however_noisy_the_method(stored):
     assert not bench.check_results(stored(ari=[0.3, 0.1]), stored(ari=[0.5, 0.9])).passed
 
 
+def test_one_replicate_of_random_labels_fails_and_is_shown(stored, cli):
+    before, after = stored(ari=[0.53, 0.42, 0.55]), stored(ari=[0, 0.42, 0.55])
+    assert cli("check", after, "--baseline", before)[0] == 1
+    assert (
+        "0.5 to 0.3233 (-0.177, allowed 0.2, n = 3); "
+        "1 replicate collapsed, from 0.53 to 0 (allowed 0.2)"
+    ) in str(bench.check_results(after, before))
+
+
+@pytest.mark.parametrize(
+    ("name", "usual", "collapsed"),
+    [
+        ("nmi", 0.5, 0),
+        ("rare_f1", 0.3, 0),
+        ("pearson", 0.1, 0),
+        ("false_pattern", 0.1, 0.5),
+        ("marker_leakage", 0.85, 1),
+        ("rmse", 2, 3),
+        ("poisson", -2, -1.5),
+        ("wall_s", 10, 60),
+        ("peak_rss_mib", 500, 2_000),
+    ],
+)
+def test_any_score_or_cost_fails_by_one_replicate_of_twenty(stored, name, usual, collapsed):
+    values = usual * np.linspace(0.95, 1.05, 20)
+    before = stored(ari=[0.5] * 20, **{name: values})
+    after = stored(ari=[0.5] * 20, **{name: [collapsed, *values[1:]]})
+    outcome = bench.check_results(after, before, time=True, memory=True)
+    (failure,) = (each for each in outcome.comparisons if each.fails)
+    assert failure.subject.startswith(name)
+    assert f"collapsed, from {values[0]:.4g} to {collapsed} " in failure.message
+
+
+def test_a_weak_and_noisy_score_is_not_allowed_to_lose_all_that_it_has(stored):
+    before = stored(ari=[0.06, 0.14], rare_f1=[0.1, 0.5], false_pattern=[0.84, 0.96])
+    allowed = [each.allowed for each in bench.check_results(before, before).comparisons]
+    assert allowed == pytest.approx([0.075, 0.225, 0.075])
+
+
+def test_runs_of_another_seed_are_never_paired(run_small, tmp_path, make_section):
+    """A baseline holds no seed. The seed shuffles even a file's spots, which its digest shows."""
+    make_section().write_h5ad(tmp_path / "section.h5ad")
+    study = {"datasets": [{"path": str(tmp_path / "section.h5ad"), "label": "band"}]}
+    study |= {"clusterers": ["kmeans"], "metrics": ["ari"]}
+    old, new = (run_small(tmp_path / str(n), ["random-labels"], seed=n, **study) for n in (0, 1))
+    outcome = bench.check_results(new, bench.write_baseline(old, tmp_path / "baseline"))
+    assert not outcome.passed
+    assert not any(each.pairs for each in outcome.comparisons)
+
+
 @pytest.mark.parametrize(
     ("now", "subject", "verdict"),
     [
