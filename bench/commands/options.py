@@ -8,6 +8,7 @@ from cyclopts import Parameter
 
 from ..errors import InputError
 from ..readers import ReadOptions
+from ..study.schema import is_too_deep, too_deep
 
 Assignments = Annotated[
     tuple[str, ...], Parameter(name="--set", help="A setting as KEY=VALUE; may be repeated.")
@@ -29,4 +30,8 @@ def parse_assignments(assignments: Sequence[str]) -> dict[str, Any]:
             settings[key] = tomllib.loads(f"value = {text.lower() if switch else text}")["value"]
         except tomllib.TOMLDecodeError:
             settings[key] = text
+        except (RecursionError, ValueError):
+            raise InputError(f"--set {key} is nested too deeply, or too long a number") from None
+    if is_too_deep(settings):
+        raise too_deep("--set")
     return settings

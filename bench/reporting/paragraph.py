@@ -131,8 +131,8 @@ def _measuring(findings: Findings) -> str:
     limited = f"{lead} {listed(dict.fromkeys(stated))}" if stated else ""
     setups = " or ".join(f"({setup})" for setup in findings.setups.values())
     return (
-        f"Each run had a fresh process {setups}{limited}. Times leave out imports, compilation and "
-        "the shared clustering; memory is the peak of the process and its children."
+        f"Each run had a fresh process {setups}{limited}. Times leave out libraries' imports, "
+        "compilation and the shared clustering; memory is the peak of the process and its children."
     )
 
 

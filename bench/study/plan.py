@@ -22,7 +22,16 @@ from .datasets import (
 )
 from .methods import resolve_methods
 from .overrides import Overrides
-from .schema import MAX_RUNS, LimitsTable, Study, StudySource, load_study, refuse_misplaced
+from .schema import (
+    MAX_RUNS,
+    LimitsTable,
+    Study,
+    StudySource,
+    is_too_deep,
+    load_study,
+    refuse_misplaced,
+    too_deep,
+)
 from .specs import ClustererSpec, DatasetSpec, Device, Limits, MethodSpec, Plan, Run, Task
 from .sweeps import labelled, with_settings
 
@@ -42,6 +51,8 @@ def plan_study(
     """
     if device not in get_args(Device):
         raise InputError(unknown("device", device, get_args(Device)))
+    if is_too_deep(overrides or {}):
+        raise too_deep("overrides")
     source, changes = load_study(study), validated(Overrides, dict(overrides or {}))
     with within(source.place) if source.place else nullcontext():
         return _plan(source, device, changes)

@@ -63,8 +63,8 @@ class StudySource:
     place: str = ""  # how an error names it
 
     def __post_init__(self) -> None:
-        if _is_too_deep(self.content):
-            raise _too_deep(self.place or "the study")
+        if is_too_deep(self.content):
+            raise too_deep(self.place or "the study")
 
 
 def shipped_studies() -> dict[str, Path]:
@@ -91,11 +91,11 @@ def load_study(study: str | Path | Mapping[str, Any] | StudySource) -> StudySour
     except UnicodeDecodeError:
         raise InputError(f"{study} is not UTF-8 text; save it as UTF-8") from None
     if LONG_KEY.search(text):
-        raise _too_deep(study)
+        raise too_deep(study)
     try:
         content = tomllib.loads(text)
     except RecursionError:
-        raise _too_deep(study) from None
+        raise too_deep(study) from None
     except tomllib.TOMLDecodeError as error:
         raise InputError(f"{study} is not valid TOML: {error}{_show_line(text, error)}") from None
     except ValueError:  # Python's own limit on digits, which the parser lets through
@@ -103,7 +103,7 @@ def load_study(study: str | Path | Mapping[str, Any] | StudySource) -> StudySour
     return StudySource(path.stem, content, path.resolve().parent, str(study))
 
 
-def _is_too_deep(content: Mapping[str, Any]) -> bool:
+def is_too_deep(content: Mapping[str, Any]) -> bool:
     """Level by level and each object once, since a dict from Python can hold itself."""
     level: list[Any] = [content]
     for _ in range(MAX_DEPTH):
@@ -117,7 +117,7 @@ def _is_too_deep(content: Mapping[str, Any]) -> bool:
     return bool(level)
 
 
-def _too_deep(study: object) -> InputError:
+def too_deep(study: object) -> InputError:
     return InputError(f"{study} nests its lists, tables or keys more than {MAX_DEPTH} levels deep")
 
 

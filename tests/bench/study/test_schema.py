@@ -55,3 +55,9 @@ def test_an_endless_number_is_refused(tmp_path):
     (tmp_path / "study.toml").write_text("seed = " + "9" * 5_000)
     with pytest.raises(bench.InputError, match="too long to read"):
         load_study(tmp_path / "study.toml")
+
+
+@pytest.mark.parametrize("depth", [40, 5000])
+def test_a_deeply_nested_option_gets_one_line(cli, depth):
+    status, _, errors = cli("run", "quick", "--set", f"genes={'[' * depth}{']' * depth}")
+    assert (status, errors.count("\n"), "--set" in errors) == (2, 1, True)
