@@ -26,6 +26,7 @@ class Review:
     keep_outdated: bool = False
     changes: Changes = field(default_factory=Changes)
     repeated: Counter[str] = field(default_factory=Counter)
+    left_to_others: Counter[str] = field(default_factory=Counter)
     kept: Counter[str] = field(default_factory=Counter)
     rescored: Counter[str] = field(default_factory=Counter)
     _could_keep: bool = False
@@ -62,13 +63,15 @@ class Review:
                 return self._keep(run, place, record, change)
         set_aside(self.folder, run)
         if reason := next((each[2] for each in objections if each[2] != ROUTINE), None):
-            self.repeated[reason] += 1
+            (self.repeated if ours else self.left_to_others)[reason] += 1
         return None
 
     def lines(self) -> Iterator[str]:
         if self.repeated:
             advice = " To keep them and mark them, add --keep-outdated." * self._could_keep
             yield f"Repeating {_tally(self.repeated)}.{advice}"
+        if self.left_to_others:
+            yield f"Setting aside, until their shards run again, {_tally(self.left_to_others)}."
         if self.kept:
             yield f"Keeping, marked as outdated, {_tally(self.kept)}."
         if self.rescored:
