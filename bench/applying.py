@@ -116,7 +116,7 @@ def _run_elsewhere(
             device=provided["device"],
             on_message=on_message,
         ).run()
-        if outcome.status in ("unavailable", "skipped"):
+        if outcome.status in ("unavailable", "skipped") and not outcome.interrupted:
             raise NotApplicable(outcome.message)
         if outcome.status != "ok":
             print(log.read_text("utf-8", errors="replace"), end="", file=sys.stderr)

@@ -11,6 +11,7 @@ from .witness import OUR_FOLDERS
 
 OURS, PACKAGES, ENVIRONMENT = "<tissuebench>", "<packages>", "<environment>"
 SITES = [site.getusersitepackages()] * bool(site.ENABLE_USER_SITE) + site.getsitepackages()
+INSTALLED_IN = tuple(f"{sys.prefix}/{name}/" for name in ("bin", "etc", "lib", "lib64", "share"))
 STANDARD_LIBRARY = sysconfig.get_path("stdlib")
 IN_PACKAGES = re.compile(rf"(.*/(?:site|dist)-packages|{PACKAGES})/([^/]+)")
 
@@ -37,10 +38,12 @@ def place_of(path: str) -> str | None:
         return OURS + path.removeprefix(str(PACKAGE_ROOT))
     for folder in SITES:
         if is_within(path, folder):
-            return PACKAGES + path.removeprefix(folder)
+            # Unless that would stand for a namesake in another of the folders.
+            place = PACKAGES + path.removeprefix(folder)
+            return place if paths_of(place, "", "") == [path] else path
     if is_within(path, STANDARD_LIBRARY) and not IN_PACKAGES.match(path):
         return None  # Python's version stands for it
-    return ENVIRONMENT + path.removeprefix(sys.prefix) if is_within(path, sys.prefix) else path
+    return ENVIRONMENT + path.removeprefix(sys.prefix) if path.startswith(INSTALLED_IN) else path
 
 
 def paths_of(place: str, then: str, now: str) -> list[str]:
@@ -50,9 +53,8 @@ def paths_of(place: str, then: str, now: str) -> list[str]:
     """
     anchor, slash, rest = place.partition("/")
     if anchor == PACKAGES:
-        top = rest.partition("/")[0]
-        holding = (folder for folder in SITES if os.path.lexists(f"{folder}/{top}"))
-        return [next(holding, SITES[-1]) + slash + rest]
+        *earlier, last = (folder + slash + rest for folder in SITES)
+        return [next(filter(os.path.lexists, earlier), last)]
     if anchor:
         return [{OURS: str(PACKAGE_ROOT), ENVIRONMENT: sys.prefix}[anchor] + slash + rest]
     if then == now:

@@ -13,7 +13,7 @@ from pathlib import Path, PurePath
 from . import journal as kinds
 from .journal import ABSENT, FOLDER, LIST, PROBE, READ, stamp_of
 from .packages import Package, packages_of
-from .places import OURS, PACKAGES, is_within, place_of, shown
+from .places import OURS, PACKAGES, SITES, is_within, place_of, shown
 from .record import Search, Usage
 from .states import (
     LOCATING_VARIABLES,
@@ -126,6 +126,7 @@ class Recording:
             for path, state in states.items()
             if not (state == f"{PROBE} {FOLDER}" and path in above)
             and not (state == f"{PROBE} {ABSENT}" and COMPILED_PACKAGE.search(path))
+            and not (state.startswith(PROBE) and path in SITES)  # `searches` covers those
             and not (STARTUP_FILE.search(path) and not _leads_to(path, own))
         }
 
@@ -165,7 +166,7 @@ class Recording:
         for kind, _, path, module in self.entries:
             place = self._places.get(path, OURS)
             if kind == kinds.SEARCH and module and not place.startswith(OURS):
-                key = place, PACKAGES if place == PACKAGES else path
+                key = (PACKAGES, PACKAGES) if path in SITES else (place, path)
                 searches.setdefault(key, set()).add(module)
         return {
             (place, path): modules

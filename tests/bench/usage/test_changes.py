@@ -12,7 +12,7 @@ import pytest
 
 from tissuebench.bench.execution import child
 from tissuebench.bench.hashing import PACKAGE_ROOT, file_digest
-from tissuebench.bench.usage import states
+from tissuebench.bench.usage import places, recording, states
 from tissuebench.bench.usage.record import Version
 
 pytestmark = pytest.mark.linux
@@ -241,3 +241,17 @@ def test_versions_differ_by_what_they_share_wherever_the_project_lay(project, tm
     project.path = shutil.copytree(project.path, tmp_path / "edited")
     project.write({"helper.py": "VALUE = 2"})
     assert version.admit(project.run("import helper")) == "helper.py"
+
+
+def test_packages_may_lie_in_several_folders_of_which_some_do_not_exist(project, monkeypatch):
+    """As in a conda environment, where the user's own folder comes first."""
+    names = ["absent", "user", "main"]
+    folders = [str(project.path / name / "site-packages") for name in names]
+    for module in (places, recording, states):
+        monkeypatch.setattr(module, "SITES", folders)
+    project.write({"user/site-packages/shared/a.py": "", "main/site-packages/shared/b.py": ""})
+    project.write({"main/site-packages/library.py": ""})
+    project.run(f"sys.path += {folders}; import library, shared.a, shared.b")
+    assert project.change() is None
+    project.write({"user/site-packages/library.py": "newer = True"})
+    assert project.change() == "the package library changed"
