@@ -1,5 +1,6 @@
 """What a released TissueBench stored opens whole. `formats/N` was written in format N."""
 
+import json
 import shutil
 from pathlib import Path
 
@@ -58,3 +59,16 @@ def test_a_fitted_reference_fills_a_slide():
     assert (reference.loadings.shape, reference.source["label"]) == ((3, 12, 30), "kind")
     slide = simulators.tissue(reference=SAMPLES / "1/reference.npz", spots=100, genes=30, regions=2)
     assert set(slide.obs["cell_type"]) == {"a", "b", "c"}
+
+
+def test_tables_that_are_set_aside_twice_are_both_kept(sample):
+    first = sample / "results"
+    manifest = json.loads((first / "study.json").read_text())
+    for position in (0, 1):
+        part = shutil.copytree(first, sample / f"part-{position}")
+        plan = manifest["plan"] | {"runs": [manifest["plan"]["runs"][position]]}
+        (part / "study.json").write_text(json.dumps(manifest | {"plan": plan}))
+    for position in (0, 1, 0):
+        merge_results([sample / f"part-{position}"], sample / "merged")
+    kept = sorted(sample.glob("merged/earlier/tables/*/runs.csv"))
+    assert [pd.read_csv(file)["method"][0] for file in kept] == ["pca", "identity"]

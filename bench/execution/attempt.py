@@ -17,7 +17,9 @@ from ..results.records import LIMIT_STATUSES, Cost, Making, RunRecord
 from ..scoring.groups import prediction_files
 from ..study.commands import fill
 from ..study.specs import MethodSpec, Run
-from ..usage.journal import PRIVILEGED, UNKNOWN, Journal, read_journal
+from ..study.sweeps import as_text
+from ..usage.entries import read_journal
+from ..usage.journal import PRIVILEGED, UNKNOWN, Journal
 from ..usage.recording import Recording
 from .child import Outcome
 from .machine import hardware
@@ -49,7 +51,7 @@ class Attempt:
         record = RunRecord(
             status=outcome.status,
             message=outcome.message,
-            provisional=outcome.interrupted or self._may_be_others_doing(outcome),
+            provisional=outcome.interrupted or outcome.may_pass,
             interrupted=outcome.interrupted,
             finished_at=time.time(),
             data=data,
@@ -74,11 +76,6 @@ class Attempt:
             )
         return record
 
-    def _may_be_others_doing(self, outcome: Outcome) -> bool:
-        """A package can be installed, and others may have held the GPU's memory."""
-        is_gpu_full = outcome.status == "gpu_out_of_memory" and not outcome.at_stated_limit
-        return outcome.status == "unavailable" or is_gpu_full
-
     def _room(self, outcome: Outcome) -> dict[str, int]:
         if outcome.status == "ok" or outcome.at_stated_limit:
             return {}
@@ -91,13 +88,13 @@ class Attempt:
         is_foreign = method.reference not in builtin_methods()
         with self.steps.journal(self._here) as journal:
             outcome = self._for_each_truth(journal, traced=is_foreign)
-            if any(kind == PRIVILEGED for kind, *_ in read_journal(str(journal))):
+            if any(kind == PRIVILEGED for kind, *_ in read_journal(journal)):
                 Journal(str(journal)).note(
                     UNKNOWN, "it starts a program with another user's rights"
                 )
                 if outcome.status != "ok":  # which a traced process cannot gain
                     outcome = self._for_each_truth(journal, traced=False)
-            if any(kind == UNKNOWN for kind, *_ in read_journal(str(journal))):
+            if any(kind == UNKNOWN for kind, *_ in read_journal(journal)):
                 for file in _files_named([method.command, method.settings], method.base):
                     Journal(str(journal)).opened(file, os.O_RDONLY)
             files = [os.path.normpath(Path(method.base, name)) for name in method.sources]
@@ -108,7 +105,7 @@ class Attempt:
                 journal,
                 own_python=not method.python,
                 is_foreign=is_foreign,
-                command=method.command or (),
+                arguments=[*(method.command or ()), *map(as_text, method.settings.values())],
                 method_files=files,
             )
 

@@ -11,7 +11,7 @@ import time
 import uuid
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from threading import Event
 from typing import Any, cast
@@ -53,6 +53,7 @@ class Outcome:
     value: Any = None
     cost: Cost = field(default_factory=Cost)
     at_stated_limit: bool = False  # the study's own, and not the machine's
+    may_pass: bool = False  # a failure whose cause may lie outside, such as others' use of the GPU
     interrupted: bool = False  # by the machine, so it says nothing of the step
     suspended: bool = False  # for a while, so its times are wrong
 
@@ -83,6 +84,7 @@ class Child:
             result = self._watch(process, connection, meter)
             cost, code = meter.finish(), process.returncode
         status, message, value = result or ("error", _last_words(code), None)
+        may_pass, status = status == "passing", status.replace("passing", "error")
         if status != "ok" and self.cancel.is_set():
             raise Cancelled  # whatever stops the harness may have reached the child first
         if cause := self._outside_cause(status, message, code, meter, oom_kills):
@@ -90,9 +92,9 @@ class Child:
         stated = {"out_of_memory": self.memory, "gpu_out_of_memory": self.gpu_memory}
         stopped_for = (self._exceeded(meter) or [""])[0]
         at_limit = status == "timeout" or (status == stopped_for and bool(stated.get(status)))
-        return Outcome(
-            cast(Status, status), message, value, cost, at_limit, suspended=meter.was_suspended
-        )
+        may_pass |= status == "unavailable" or (status == "gpu_out_of_memory" and not at_limit)
+        outcome = Outcome(cast(Status, status), message, value, cost, at_limit, may_pass)
+        return replace(outcome, suspended=meter.was_suspended)
 
     def _outside_cause(
         self, status: str, message: str, code: int | None, meter: Meter, oom_kills_before: int

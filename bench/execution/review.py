@@ -5,12 +5,12 @@ from collections.abc import Collection, Iterator
 from dataclasses import dataclass, field
 from pathlib import Path
 
+from ..results.currency import Currency
 from ..results.earlier import bring_back, earlier_runs, set_aside
 from ..results.folder import Folder, write_record
 from ..results.integrity import is_intact
 from ..results.records import LIMIT_STATUSES, Making, RunRecord
 from ..study.specs import Plan, Run
-from ..usage.changes import Changes
 from .machine import Slot, hardware
 from .room import has_grown
 
@@ -24,16 +24,18 @@ class Review:
     slot: Slot | None = None  # None if the runs will be on other machines
     retry: bool = False
     keep_outdated: bool = False
-    changes: Changes = field(default_factory=Changes)
     repeated: Counter[str] = field(default_factory=Counter)
     left_to_others: Counter[str] = field(default_factory=Counter)
     kept: Counter[str] = field(default_factory=Counter)
     rescored: Counter[str] = field(default_factory=Counter)
     _could_keep: bool = False
-    _verdicts: dict[tuple[str, str], str | None] = field(default_factory=dict)
+
+    def __post_init__(self) -> None:
+        self._currency = Currency(self.folder)
 
     def survey(self, plan: Plan, ours: Collection[str], before: Plan | None) -> None:
         """Leave in place only what stands. Other shards' runs share the tables, so they count."""
+        self._currency = Currency(self.folder, plan.runs)
         for run in {run.dataset_id: run for run in plan.runs}.values():
             self._review_dataset(run)
         names = {_name(run): run for run in (before.runs if before else [])}
@@ -80,7 +82,7 @@ class Review:
     def _review_dataset(self, run: Run) -> None:
         def updated() -> Making | None:
             making = self.folder.making(run)
-            change = making and (self._changed(making.used, run) or "")
+            change = making and (self._currency.change(making.used, run.method.base) or "")
             is_news = making and change != making.outdated
             return making.model_copy(update={"outdated": change}) if making and is_news else None
 
@@ -95,7 +97,7 @@ class Review:
         if record.outdated != outdated:
             write_record(here / "record.json", record.model_copy(update={"outdated": outdated}))
         if scores := self.folder.scores(run):
-            changes = (self._changed(used, run) for used in scores.used)
+            changes = (self._currency.change(used, run.method.base) for used in scores.used)
             damage = None if is_intact(here, scores.files) else "their stored clusters are damaged"
             if reason := next(filter(None, changes), damage):
                 self.rescored[reason] += 1
@@ -113,7 +115,7 @@ class Review:
     def _change(self, run: Run, record: RunRecord, *, ours: bool) -> str | None:
         if record.provisional and record.status != "ok":
             return ROUTINE if ours else None
-        if change := self._changed(record.used, run):
+        if change := self._currency.change(record.used, run.method.base, run.method.name):
             return change
         usage = self.folder.usage(record.used)
         if not ours:
@@ -138,13 +140,6 @@ class Review:
             if self.slot and failure.hardware != hardware(run.device):
                 return "they met a limit on other hardware"
         return None
-
-    def _changed(self, used: str, run: Run) -> str | None:
-        if (key := (used, run.method.base)) not in self._verdicts:
-            usage = self.folder.usage(used)
-            lost = "the record of what they used is lost"
-            self._verdicts[key] = self.changes.first(usage, run.method.base) if usage else lost
-        return self._verdicts[key]
 
     def _explain_new_id(self, run: Run, namesake: Run) -> None:
         record = self.folder.record(namesake)

@@ -13,7 +13,8 @@ from typing import Any
 from ..files import PARTIAL_PREFIX
 from ..results.folder import Folder
 from ..study.specs import Run
-from ..usage.journal import read_journal
+from ..usage.entries import read_journal
+from ..usage.footprint import Footprint
 from ..usage.recording import Recording
 from .child import Child, Outcome
 from .machine import Slot
@@ -33,10 +34,12 @@ class Steps:
         with tempfile.NamedTemporaryFile(prefix=PARTIAL_PREFIX, dir=beside) as file:
             yield Path(file.name)
 
-    def recording(self, run: Run, journal: Path, *scratch: Path, **options: Any) -> Recording:
-        own = [self.folder.run(run), self.folder.dataset(run), *scratch]
-        folders = {str(form) for each in own for form in (each, each.resolve())}
-        return Recording(read_journal(str(journal)), run.method.base, folders, **options)
+    def recording(self, run: Run, journal: Path, **options: Any) -> Recording:
+        results, project = self.folder.path, run.method.base
+        is_apart = not Path(project).is_relative_to(results.resolve())
+        ours = [results] if is_apart else [results / "runs", results / "datasets"]
+        scratch = {str(form) for each in ours for form in (each, each.resolve())}
+        return Recording(Footprint(read_journal(journal), project, scratch), **options)
 
     def our_own(
         self, run: Run, step: str, request: dict[str, Any], here: Path
@@ -44,7 +47,7 @@ class Steps:
         """A step of TissueBench's own, with the name of what it used and its main versions."""
         with self.journal(here) as journal:
             outcome = self.child(step, request, log=here / "log.txt", journal=journal)
-            recording = self.recording(run, journal, here)
+            recording = self.recording(run, journal)
         return outcome, self.folder.store_usage(recording.usage), versions_in(recording)
 
 

@@ -45,8 +45,8 @@ def write_baseline(results: Source, out: Path | str, *, overwrite: bool = False)
         raise InputError(f"{results.folder.path} holds outdated runs; run the study again first")
     if (out / HEAD).exists() and not overwrite and (loss := _loss(out, snapshot)):
         raise InputError(
-            f"{out} holds another study's baseline: {loss}. Choose another folder, or replace it "
-            "with --overwrite"
+            f"{out} holds a baseline that this one cannot stand in for: {loss}. "
+            "Choose another folder, or replace it with --overwrite"
         )
     head = Head(
         tissuebench_baseline_format=FORMAT, study=snapshot.study, versions=snapshot.versions
@@ -64,11 +64,11 @@ def _loss(folder: Path, new: Snapshot) -> str | None:
         old = _read(folder)
     except InputError as error:
         return f"it cannot be read ({error})"
-    pairs = {(run.dataset, run.method) for run in new.runs}
+    pairs = {(run.dataset, run.method) for run in new.runs if run.status == "ok"}
     digests = {(r.dataset, r.replicate): r.data_digest for r in new.runs if r.data_digest}
     for run in old.runs:
-        if (run.dataset, run.method) not in pairs:
-            return f"these results lack {run.method} on {run.dataset}"
+        if run.status == "ok" and (run.dataset, run.method) not in pairs:
+            return f"these results have no score of {run.method} on {run.dataset}"
         if run.data_digest not in ("", digests.get((run.dataset, run.replicate), run.data_digest)):
             return f"its {run.dataset} is other data"
     return None

@@ -2,57 +2,75 @@
 
 import os
 from collections.abc import Iterator
+from contextlib import suppress
 from functools import cache
 from pathlib import Path
 
+from ..errors import InputError
 from ..hashing import file_digest
+from ..results.currency import Currency
 from ..results.records import RunRecord
 from ..results.tables import Results
+from ..study.schema import load_study
 from ..study.specs import Run
-from ..usage.changes import Changes
 from ..usage.places import is_within, paths_of
 from ..usage.record import Usage
 
 
 def outdated_methods(results: Results) -> dict[str, str]:
     """By label, what has changed since a method's runs were made."""
-    folder, manifest = results.folder, results.manifest
-    changes = Changes(of_shell=False)  # `run` may have been given variables that `check` is not
+    folder, plan = results.folder, results.manifest.plan
+    # `run` may have been given variables that `check` is not.
+    currency = Currency(folder, plan.runs, of_shell=False)
 
     @cache
-    def changed(used: str, base: str) -> str | None:
-        if (usage := folder.usage(used)) is None:
-            return "the record of what they used is lost"
-        moved = os.path.normpath(
-            folder.path / os.path.relpath(base, manifest.folder or folder.path)
-        )
-        places = (place for place in (moved, base, str(Path.cwd())) if _holds_project(place, usage))
-        return changes.first(usage, next(places, base))
+    def project(used: str, base: str) -> str:
+        usage = folder.usage(used) or Usage(project=base)
+        own = [place for place in usage.scripts if is_within(place, usage.project)]
+        for place in _places_of_project(results, base):
+            if any(Path(paths_of(file, usage.project, place)[0]).exists() for file in own):
+                return place
+        return base
 
     def reasons(run: Run, record: RunRecord) -> Iterator[str | None]:
         yield results.outdated.get(run.id)
         if not record.used:
             yield _changed_source(run, record)
             return
+        here = project(record.used, run.method.base)
+        yield currency.change(record.used, here, run.method.name)
         making, scores = folder.making(run), folder.scores(run)
-        for used in [
-            record.used,
-            *([making.used] if making else []),
-            *(scores.used if scores else []),
-        ]:
-            yield changed(used, run.method.base)
+        for used in [*([making.used] if making else []), *(scores.used if scores else [])]:
+            yield currency.change(used, here)
 
-    found: dict[str, str] = {}
-    for run in manifest.plan.runs:
+    found = {"": reason} if (reason := _changed_study(results)) else {}
+    for run in plan.runs:
         record = folder.record(run)
         if record and (reason := next(filter(None, reasons(run, record)), None)):
             found.setdefault(run.method.label, reason)
     return found
 
 
-def _holds_project(folder: str, usage: Usage) -> bool:
-    own = (place for place in usage.scripts if is_within(place, usage.project))
-    return any(Path(paths_of(place, usage.project, folder)[0]).exists() for place in own)
+def _places_of_project(results: Results, base: str) -> list[str]:
+    """The likeliest first. Results within a project move with it; others tell nothing."""
+    then, now = results.manifest.folder or base, results.folder.path
+    moved = os.path.normpath(now / os.path.relpath(base, then))
+    return (
+        [moved, base, str(Path.cwd())] if is_within(then, base) else [str(Path.cwd()), moved, base]
+    )
+
+
+def _changed_study(results: Results) -> str | None:
+    """A method's settings and command are in the study's file."""
+    plan = results.manifest.plan
+    file = Path(plan.file)
+    for place in _places_of_project(results, str(file.parent)) if plan.file else []:
+        if (here := Path(place, file.name)).is_file():
+            with suppress(InputError):
+                if load_study(here).digest == plan.file_digest:
+                    return None
+            return f"{file.name} changed"
+    return None
 
 
 def _changed_source(run: Run, record: RunRecord) -> str | None:

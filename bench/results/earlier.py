@@ -51,7 +51,7 @@ def set_tables_aside(folder: Folder, plan: Plan) -> str | None:
     if not any(record and record.status == "ok" for record in records):
         return None
     with folder.lock("tables"):
-        time = datetime.fromtimestamp(before.created).strftime("%Y-%m-%d-%H%M%S.%f")
+        time = datetime.now().strftime("%Y-%m-%d-%H%M%S.%f")
         target = folder.path / EARLIER / "tables" / time
         results = load_results(folder.path)
         results.write_tables()

@@ -11,7 +11,8 @@ from ..files import atomic
 from ..hashing import digest
 from ..study.specs import Run
 from ..usage.places import OURS
-from ..usage.record import Usage, Version
+from ..usage.record import Usage
+from ..usage.version import Version
 from .earlier import set_aside, set_tables_aside
 from .folder import Folder, write_record
 from .records import FORMAT
@@ -41,6 +42,7 @@ def merge_results(paths: Sequence[Path | str], out: Path | str) -> Folder:
         "name": " + ".join(dict.fromkeys(plan.name for plan in plans)),
         "description": " ".join(dict.fromkeys(plan.description for plan in plans)).strip(),
         "notes": list(dict.fromkeys(note for plan in plans for note in plan.notes)),
+        "file": plans[0].file if len({plan.file_digest for plan in plans}) == 1 else "",
         "runs": _told_apart([(source, run) for source, _, run in chosen.values()]),
     }
     plan = plans[0].model_copy(update=merged)
@@ -101,7 +103,7 @@ def _require_same_data_and_scoring(entries: list[tuple[Folder, Run]]) -> None:
             for usage in _not_yet_seen(folder, scores.used, seen):
                 for place, state in usage.files.items():
                     if place.startswith(OURS):
-                        require_same(place, state, folder, problem)
+                        require_same(place, state.found, folder, problem)
 
 
 def _not_yet_seen(folder: Folder, names: list[str], seen: set[str]) -> list[Usage]:
@@ -128,7 +130,7 @@ def _disputed_methods(entries: list[tuple[Folder, Run]]) -> set[str]:
         if [key for key, value in facts.items() if first.setdefault(key, value) != value]:
             disputed.add(run.method.fingerprint)
     for fingerprint, usages in by_method.items():
-        version = Version(place for _, usage in usages.values() for place in usage.rewritten)
+        version = Version(usage for _, usage in usages.values())
         is_shared = len({folder for folder, _ in usages.values()}) > 1
         if is_shared and any(version.admit(usage) for _, usage in usages.values()):
             disputed.add(fingerprint)

@@ -4,7 +4,8 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 
 from ..study.specs import Run
-from ..usage.record import Usage, Version
+from ..usage.record import Usage
+from ..usage.version import Version
 from .folder import Folder
 from .records import Manifest, RunRecord
 
@@ -26,21 +27,21 @@ class Outdated:
 class _Versions:
     """Of one method: the present one, and then older ones."""
 
-    rewritten: set[str]
+    usages: list[Usage]
     known: list[Version] = field(default_factory=list)
-    placed: dict[tuple[str, bool], tuple[int, str]] = field(default_factory=dict)
+    placed: dict[tuple[str, str, bool], tuple[int, str]] = field(default_factory=dict)
 
-    def place(self, used: str, usage: Usage, *, is_outdated: bool) -> tuple[int, str]:
+    def place(self, run: Run, used: str, usage: Usage, *, is_outdated: bool) -> tuple[int, str]:
         """The number of its version, and what sets it apart from the present one."""
-        number, reason = int(is_outdated), ""
-        while (used, is_outdated) not in self.placed:
+        number, reason, key = int(is_outdated), "", (run.method.fingerprint, used, is_outdated)
+        while key not in self.placed:
             while number >= len(self.known):
-                self.known.append(Version(self.rewritten))
-            if difference := self.known[number].admit(usage):
+                self.known.append(Version(self.usages))
+            if difference := self.known[number].admit(usage, run.method.fingerprint):
                 number, reason = number + 1, reason or f"{difference} changed"
             else:
-                self.placed[used, is_outdated] = number, reason
-        return self.placed[used, is_outdated]
+                self.placed[key] = number, reason
+        return self.placed[key]
 
 
 def outdated_runs(
@@ -55,14 +56,13 @@ def outdated_runs(
     found = {}
     makings = {key: folder.making(run) for key, run in {r.dataset_id: r for r in runs}.items()}
     for entries in by_name.values():
-        usages = {id(usage): usage for *_, usage in entries}.values()
-        versions = _Versions({place for usage in usages for place in usage.rewritten})
+        versions = _Versions(list({record.used: usage for _, record, usage in entries}.values()))
         for run, record, usage in sorted(entries, key=lambda entry: -entry[1].finished_at):
             marked = record.outdated
             if making := makings[run.dataset_id]:
                 other_data = "the dataset now comes out differently" * (making.data != record.data)
                 marked = marked or making.outdated or other_data
-            number, difference = versions.place(record.used, usage, is_outdated=bool(marked))
+            number, difference = versions.place(run, record.used, usage, is_outdated=bool(marked))
             if number:
                 suffix = " [outdated]" if number == 1 else f" [outdated {number}]"
                 found[run.id] = Outdated(marked or difference, suffix)

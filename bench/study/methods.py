@@ -21,7 +21,8 @@ from ..errors import InputError, unknown
 from ..execution.child import SETUP_ALLOWANCE_S, Child
 from ..execution.machine import slots
 from ..hashing import digest, file_digest
-from ..usage.journal import READ, read_journal
+from ..usage.entries import read_journal
+from ..usage.journal import READ
 from ..usage.witness import is_users
 from ..validation import first_problem, refuse_unknown
 from ..worker.loading import facts_of, package_of
@@ -150,7 +151,7 @@ def _facts(reference: str, python: str | None, base: Path) -> dict[str, Any]:
             seconds=SETUP_ALLOWANCE_S,
             journal=journal,
         ).run()
-        read = {path for kind, _, path, _ in read_journal(str(journal)) if kind == READ}
+        read = {path for kind, _, path, _ in read_journal(journal) if kind == READ}
     if outcome.status != "ok":
         raise InputError(f"cannot load {reference}: {outcome.message}")
     package = f"/{package_of(reference)}/"

@@ -126,6 +126,8 @@ def _plan(source: StudySource, device: Device, overrides: Overrides) -> Plan:
         description=study.description,
         seed=study.seed,
         created=created,
+        file=source.file,
+        file_digest=source.digest if source.file else "",
         slurm=study.slurm,
         notes=list(dict.fromkeys(filter(None, [overrides.note, *notes]))),
         runs=runs,

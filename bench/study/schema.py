@@ -1,5 +1,6 @@
 """The top level of a study, and where a study can come from."""
 
+import json
 import re
 import tomllib
 from collections.abc import Iterable, Mapping
@@ -10,7 +11,7 @@ from typing import Annotated, Any
 from pydantic import BaseModel, BeforeValidator, ConfigDict, Field
 
 from ..errors import InputError, unknown
-from ..hashing import PACKAGE_ROOT
+from ..hashing import PACKAGE_ROOT, digest
 from .units import parse_duration, parse_size
 
 MAX_RUNS = 20_000
@@ -61,6 +62,13 @@ class StudySource:
     content: Mapping[str, Any]
     base: Path  # what its paths are relative to
     place: str = ""  # how an error names it
+    file: str = ""
+
+    @property
+    def digest(self) -> str:
+        """Of all in it that could change a result."""
+        kept = {k: v for k, v in self.content.items() if k not in ("description", "slurm")}
+        return digest(json.dumps(kept, default=str, sort_keys=True))
 
     def __post_init__(self) -> None:
         if is_too_deep(self.content):
@@ -100,7 +108,7 @@ def load_study(study: str | Path | Mapping[str, Any] | StudySource) -> StudySour
         raise InputError(f"{study} is not valid TOML: {error}{_show_line(text, error)}") from None
     except ValueError:  # Python's own limit on digits, which the parser lets through
         raise InputError(f"{study} holds a number that is too long to read") from None
-    return StudySource(path.stem, content, path.resolve().parent, str(study))
+    return StudySource(path.stem, content, path.resolve().parent, str(study), str(path.resolve()))
 
 
 def is_too_deep(content: Mapping[str, Any]) -> bool:

@@ -84,6 +84,8 @@ class Plan(Spec):
     description: str
     seed: int
     created: float
+    file: str = ""  # the study's, if it has one
+    file_digest: str = ""
     slurm: dict[str, Any]
     notes: list[str]
     runs: list[Run]

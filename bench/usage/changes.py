@@ -1,14 +1,16 @@
 """Whether what a step used is still as it was."""
 
+import os
 import platform
 import shutil
-from collections.abc import Iterator
+from collections import Counter
+from collections.abc import Iterator, Mapping
 from functools import cache
 
 from .journal import ABSENT
 from .places import PACKAGES, paths_of, place_of, shown
 from .record import Usage
-from .states import modules_in, on_python_path, state_of, variables_among, words_in
+from .states import modules_in, on_python_path, stamp_if_large, state_of, variables_among, words_in
 
 
 class Changes:
@@ -19,22 +21,29 @@ class Changes:
         self._of_shell = of_shell
         self._state_of = cache(state_of)
 
-    def first(self, usage: Usage, project: str) -> str | None:
-        """What has changed, as in "helper.py changed"."""
-        return next(self._all(usage, project), None)
+    def first(self, usage: Usage, project: str, written_until: Mapping[str, float]) -> str | None:
+        """What has changed, as in "helper.py changed".
 
-    def _all(self, usage: Usage, project: str) -> Iterator[str]:
+        `written_until` has the places that the method's runs wrote, and when the last one ended.
+        """
+        return next(self._all(usage, project, written_until), None)
+
+    def _all(self, usage: Usage, project: str, written_until: Mapping[str, float]) -> Iterator[str]:
         if usage.python not in ("", platform.python_version()):
             yield "Python changed"
         for place, state in usage.files.items():
-            for path in paths_of(place, usage.project, project):
-                if (now := self._state_of(state.partition(" ")[0], path)) != state:
-                    gone = "is gone" if now.endswith(ABSENT) and "<" not in place else "changed"
-                    verb = "is new" if state.endswith(ABSENT) else gone
-                    yield f"{shown(place, usage.project)} {verb}"
+            for number, path in enumerate(paths_of(place, usage.project, project)):
+                if place in usage.stamps and usage.stamps[place] == stamp_if_large(path):
+                    continue
+                now = self._state_of(state.use, path)
+                if now != state and not _is_untouched_since(path, written_until.get(place)):
+                    verb = "is gone" if now.found == ABSENT and place[0] == "/" else "changed"
+                    name = path if number else shown(place, usage.project)
+                    yield f"{name} {'is new' if state.found == ABSENT else verb}"
         for place, search in usage.searches.items():
             for folder in [place] if place == PACKAGES else paths_of(place, usage.project, project):
-                if other := set(modules_in(folder, search.modules)) ^ set(search.found):
+                before, found = Counter(search.found), Counter(modules_in(folder, search.modules))
+                if other := (before - found) + (found - before):
                     yield f"{shown(f'{place}/{min(other)}', usage.project)} changed"
         if self._of_shell:
             yield from self._in_shell(usage, project)
@@ -54,3 +63,7 @@ class Changes:
         variables = variables_among(words_in(scripts) | set(usage.words), project)
         for name, _ in sorted(variables.items() ^ usage.variables.items()):
             yield f"the variable {name} changed"
+
+
+def _is_untouched_since(path: str, time: float | None) -> bool:
+    return time is not None and os.path.exists(path) and os.stat(path).st_ctime <= time

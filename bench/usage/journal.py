@@ -6,7 +6,7 @@ import os
 import stat
 
 JOURNAL_VARIABLE = "TISSUEBENCH_JOURNAL"
-TRACED_VARIABLE = "TISSUEBENCH_TRACED"
+TRACED_VARIABLE = "TISSUEBENCH_TRACED"  # holds the tracer's process id
 
 # The kinds of entry, with what each holds beside its path.
 READ = "read"  # the file's stamp
@@ -69,8 +69,8 @@ class Journal:
             os.close(descriptor)
 
     def probed(self, path: str) -> None:
-        # Of a module with cached bytecode, Python looks only at the date.
-        if path.endswith(".py") and os.path.isfile(path):
+        # Python and make look only at a source file's date, and then use what they built from it.
+        if os.path.isfile(path) and (path.endswith(".py") or not is_installed(path)):
             self.opened(path, os.O_RDONLY)
         elif (PROBE, path, 0) not in self._noted:
             self.note(PROBE, path, presence(path))
@@ -98,10 +98,3 @@ class Journal:
             self.note(kind, path, stamp_of(status))
             if not is_installed(path):  # the method may have made the link itself
                 self.note(kind, os.path.realpath(path), stamp_of(status))
-
-
-def read_journal(file: str) -> list[tuple[str, int, str, str]]:
-    """Each entry's kind, process, path and detail."""
-    with open(file, "rb") as opened:
-        fields = os.fsdecode(opened.read()).split("\0")[:-1]
-    return [(kind, int(pid), path, detail) for kind, pid, path, detail in zip(*[iter(fields)] * 4)]

@@ -4,17 +4,20 @@ import ast
 import os
 import re
 from collections.abc import Collection, Iterable
+from contextlib import suppress
 from functools import cache
 from pathlib import Path
 
-from ..hashing import digest, file_digest
-from .journal import ABSENT, LIST, PROBE, presence
+from ..hashing import digest, file_digest, file_stamp
+from .journal import ABSENT, LIST, PROBE, is_installed, presence
 from .places import PACKAGES, SITES, place_of
+from .record import State
 from .witness import OUR_FOLDERS
 
 RESULTS_MARKS = ("study.json", "baseline.json")
 IMPORTABLE = (".py", ".pyc", ".so", ".pth", ".dist-info", ".egg-info")
 MAX_SCRIPT_BYTES = 2**20
+LARGE_BYTES = 2**26
 # These say which libraries and models a program finds, though none of the user's files names them.
 LOCATING_VARIABLES = (
     "PYTHONHOME LD_LIBRARY_PATH LD_PRELOAD R_HOME R_LIBS R_LIBS_USER R_LIBS_SITE JULIA_PROJECT "
@@ -27,14 +30,21 @@ PASSING_VARIABLES = re.compile(
 )
 
 
-def state_of(kind: str, path: str) -> str:
-    """The kind of use, and then what that use would find."""
-    if kind == PROBE:
-        return f"{kind} {presence(path)}"
+def state_of(use: str, path: str) -> State:
+    """What this use of the path would find now."""
+    if use == PROBE:
+        return State(use, presence(path))
     try:
-        return f"{kind} {digest(_listing(path)) if kind == LIST else _contents(path)}"
+        return State(use, digest(_listing(path)) if use == LIST else _contents(path))
     except OSError:
-        return f"{kind} {ABSENT}"
+        return State(use, ABSENT)
+
+
+def stamp_if_large(path: str) -> str | None:
+    with suppress(OSError):
+        if (stamp := file_stamp(Path(path)))[0] >= LARGE_BYTES:
+            return " ".join(map(str, stamp))
+    return None
 
 
 def _listing(folder: str) -> list[str]:
@@ -68,13 +78,25 @@ def _without_comments(path: str, contents: str) -> str:
 
 def modules_in(folder: str, modules: Collection[str]) -> list[str]:
     """The entries of a folder that provide any of these modules, or give their versions."""
-    wanted, found = {module.lower() for module in modules}, set()
+    wanted, found = {module.lower() for module in modules}, []
     for each in SITES if folder == PACKAGES else [folder]:
-        for name in os.listdir(each) if os.access(each, os.R_OK) and os.path.isdir(each) else []:
+        names = _names_in(each)
+        for name in [
+            name for name in names if name.endswith(".pth") and is_installed(each + "/")
+        ]:  # which add other folders
+            lines = Path(each, name).read_text(errors="replace").splitlines()
+            names += [entry for line in lines if line[:1] == "/" for entry in _names_in(line)]
+        for name in names:
             stem = re.split(r"[.-]", name.removeprefix("__editable__."))[0]
             if stem.lower() in wanted and (stem == name or name.endswith(IMPORTABLE)):
-                found.add(name)
+                found.append(name)
     return sorted(found)
+
+
+def _names_in(folder: str) -> list[str]:
+    with suppress(OSError):
+        return os.listdir(folder)
+    return []
 
 
 def on_python_path(modules: Collection[str], project: str) -> list[str]:

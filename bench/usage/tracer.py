@@ -32,7 +32,7 @@ def main() -> NoReturn:
     if not (worker := os.fork()):
         try:
             socket.send_fds(theirs, [b"."], [seccomp.install_filter()])
-            os.environ[TRACED_VARIABLE] = "1"
+            os.environ[TRACED_VARIABLE] = str(os.getppid())
         except (OSError, ValueError, AttributeError):
             os._exit(0)
         _become(command)

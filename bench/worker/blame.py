@@ -1,4 +1,7 @@
-"""Which status an exception or a signal stands for. `interrupted` is the machine's doing."""
+"""Which status an exception or a signal stands for.
+
+Two are not for the tables: `interrupted` is the machine's doing, and a `passing` error may be.
+"""
 
 from __future__ import annotations
 
@@ -23,12 +26,20 @@ BY_CLASS = {
     "Unavailable": "unavailable",
     "MemoryError": "out_of_memory",
     "KeyboardInterrupt": "interrupted",
-    "CommandInterrupted": "interrupted",
+    # A missing folder, a quota, a child that was killed: no record shows when those are mended.
+    **dict.fromkeys(("OSError", "SubprocessError", "BrokenExecutor", "CommandFailed"), "passing"),
 }
+
+
+def is_outside(code: int) -> bool:
+    """Of a process's exit status. A shell reports a signal as 128 more than its number."""
+    return -code in OUTSIDE_SIGNALS or code - 128 in OUTSIDE_SIGNALS
 
 
 def status_of(error: BaseException) -> str:
     if isinstance(error, OSError) and error.errno in NO_ROOM_ON_DISK:
+        return "interrupted"
+    if isinstance(code := getattr(error, "returncode", None), int) and is_outside(code):
         return "interrupted"
     if isinstance(error, RuntimeError) and GPU_IS_FULL.search(str(error)):
         return "gpu_out_of_memory"

@@ -4,6 +4,7 @@ and numba's compilation."""
 from __future__ import annotations
 
 import importlib
+import os
 import resource
 import sys
 import threading
@@ -14,6 +15,8 @@ from importlib.machinery import SourceFileLoader
 from types import ModuleType
 from typing import Any
 
+from ..usage.journal import TRACED_VARIABLE
+
 
 class Clock:
     def __init__(self, on_change: Callable[[bool, float], None]) -> None:
@@ -21,7 +24,7 @@ class Clock:
         self._on_change = on_change
         self._states = [False]
         self._wall = self._cpu = 0.0
-        self._started_at = (0.0, 0.0)
+        self._started_at = (0.0, 0.0, 0.0)
         self._watching_numba = False
 
     def read(self) -> tuple[float, float]:
@@ -47,9 +50,10 @@ class Clock:
 
     def _switch(self, *, was_running: bool) -> None:
         if was_running and not self._states[-1]:
-            wall, cpu = _now()
-            self._wall += wall - self._started_at[0]
-            self._cpu += cpu - self._started_at[1]
+            wall, cpu, traced = (now - then for now, then in zip(_now(), self._started_at))
+            # The method waits while its tracer works, but for no longer than it was idle.
+            self._wall += wall - min(traced, max(wall - cpu, 0))
+            self._cpu += cpu
             self._on_change(False, self._wall)
         elif self._states[-1] and not was_running:
             self._on_change(True, self._wall)
@@ -97,9 +101,12 @@ class Clock:
             event.register("numba:compiler_lock", Compilation())
 
 
-def _now() -> tuple[float, float]:
+def _now() -> tuple[float, float, float]:
     children = resource.getrusage(resource.RUSAGE_CHILDREN)
-    return time.perf_counter(), time.process_time() + children.ru_utime + children.ru_stime
+    cpu = time.process_time() + children.ru_utime + children.ru_stime
+    is_traced = os.environ.get(TRACED_VARIABLE) == str(parent := os.getppid())
+    tracers_cpu = time.clock_gettime(~parent << 3 | 2) if is_traced else 0  # clock_getcpuclockid
+    return time.perf_counter(), cpu, tracers_cpu
 
 
 def _on_main_thread() -> bool:

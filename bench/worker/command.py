@@ -10,17 +10,14 @@ from typing import Any
 
 from ...methods import Unavailable
 from ..arrays import save_array
-from .blame import OUTSIDE_SIGNALS
 from .channel import Channel
 from .reporter import Reporter
 
 
 class CommandFailed(Exception):
-    pass
-
-
-class CommandInterrupted(Exception):
-    pass
+    def __init__(self, message: str, returncode: int = 0) -> None:
+        super().__init__(message)
+        self.returncode = returncode
 
 
 def run_command(request: dict[str, Any], channel: Channel) -> dict[str, Any]:
@@ -31,9 +28,7 @@ def run_command(request: dict[str, Any], channel: Channel) -> dict[str, Any]:
         code = subprocess.run(arguments, check=False).returncode
     if code:
         ending = f"exited with status {code}" if code > 0 else f"was killed by signal {-code}"
-        # A shell reports a signal as 128 more than its number.
-        is_outside = -code in OUTSIDE_SIGNALS or code - 128 in OUTSIDE_SIGNALS
-        raise (CommandInterrupted if is_outside else CommandFailed)(f"{arguments[0]} {ending}")
+        raise CommandFailed(f"{arguments[0]} {ending}", code)
     if not table.exists():
         raise CommandFailed(f"{arguments[0]} wrote nothing to {{output}}")
 

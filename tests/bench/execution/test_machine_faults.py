@@ -2,6 +2,8 @@
 
 import resource
 import signal
+import subprocess
+from concurrent.futures.process import BrokenProcessPool
 
 import pytest
 
@@ -58,6 +60,20 @@ def test_an_error_on_a_full_disk_or_after_a_kill_for_memory_is_not_stored(tmp_pa
         assert outcome_of(tmp_path, "exit 1").message.startswith("the disk is full")
     monkeypatch.setattr(child, "kernel_oom_kills", iter([0, 1]).__next__)
     assert outcome_of(tmp_path, "exit 1").message.startswith("the machine ran out of memory")
+
+
+@pytest.mark.parametrize(
+    ("error", "status"),
+    [
+        (subprocess.CalledProcessError(-signal.SIGTERM, "tool"), "interrupted"),
+        (subprocess.CalledProcessError(1, "tool"), "passing"),
+        (PermissionError(), "passing"),
+        (BrokenProcessPool(), "passing"),
+        (KeyError(), "error"),
+    ],
+)
+def test_only_an_error_of_the_methods_own_code_lasts(error, status):
+    assert blame.status_of(error) == status
 
 
 def test_a_ulimit_is_the_machines(monkeypatch):

@@ -77,6 +77,11 @@ def test_the_gate_refuses_results_that_predate_an_edit(project, cli, monkeypatch
     check = "check", project / "out", "--baseline", project / "baseline"
     monkeypatch.chdir(project.parent)
     assert cli(*check)[0] == 0
+    (project / "study.toml").write_text(f"# A comment\n{STUDY}")
+    assert cli(*check)[0] == 0
+    (project / "study.toml").write_text(STUDY.replace("helped", "other"))
+    assert "study.toml changed" in cli(*check)[1]
+    (project / "study.toml").write_text(STUDY)
     (project / "helper.py").write_text("POWER = 2")
     status, out, _ = cli(*check)
     assert (status, "helper.py changed" in out) == (1, True)
@@ -119,6 +124,26 @@ def test_a_file_changed_while_the_study_runs_repeats_the_runs_before(project):
     (project / "out").rename("elsewhere")
     results = run(overrides={"replicates": 2})
     assert (calls(project), results.outdated) == (["1", "33", "33"], {})
+
+
+def test_a_methods_own_logs_and_checkpoints_outdate_nothing(project, write_methods):
+    code = """
+    @smoother
+    def helped(adata, *, seed):
+        if not os.path.exists("logs"):
+            os.mkdir("logs")
+        os.mkdir(f"logs/version_{len(os.listdir('logs'))}")
+        np.save("logs/best.npy", seed), np.load("logs/best.npy")
+        print(seed, file=open("calls", "a" if os.path.exists("calls") else "w"))
+        return adata.X
+    """
+    write_methods(project, code)
+    results = run(overrides={"replicates": 2})
+    assert bench.check_results(results, results).passed
+    run(overrides={"replicates": 2})
+    assert len(calls(project)) == 2
+    (project / "logs/best.npy").write_text("the user's")
+    assert "logs/best.npy changed" in str(bench.check_results(results, results))
 
 
 def test_a_smaller_limit_changes_the_row_and_keeps_the_run(project):

@@ -42,7 +42,7 @@ def test_an_unfinished_study_fails_and_makes_no_baseline(results, tmp_path, lost
 def test_a_baseline_replaces_only_its_own_studys(results, stored, tmp_path):
     old = stored(ari=ARI)
     (old / "README.md").write_text("theirs")
-    with pytest.raises(bench.InputError, match=r"another study's baseline: .* lack m on slide"):
+    with pytest.raises(bench.InputError, match=r"cannot stand in for: .* no score of m on slide"):
         bench.write_baseline(results, old)
     bench.write_baseline(results, old, overwrite=True)
     assert bench.check_results(results, bench.write_baseline(results, old)).passed

@@ -7,7 +7,8 @@ import pytest
 from tissuebench.bench.execution.child import Child
 from tissuebench.bench.execution.machine import Slot
 from tissuebench.bench.usage.changes import Changes
-from tissuebench.bench.usage.journal import read_journal
+from tissuebench.bench.usage.entries import read_journal
+from tissuebench.bench.usage.footprint import Footprint
 from tissuebench.bench.usage.recording import Recording
 
 METHOD = """
@@ -45,13 +46,13 @@ class Project:
             traced=traced,
         ).run()
         assert outcome.status == "ok", log.read_text()
-        entries = read_journal(str(journal))
-        self.recording = Recording(entries, str(self.path), [str(self.scratch)], is_foreign=True)
+        footprint = Footprint(read_journal(journal), str(self.path), [str(self.scratch)])
+        self.recording = Recording(footprint, is_foreign=True)
         self.usage = self.recording.usage
         return self.usage
 
-    def change(self):
-        return Changes().first(self.usage, str(self.path))
+    def change(self, written_until=None):
+        return Changes().first(self.usage, str(self.path), written_until or {})
 
 
 @pytest.fixture

@@ -12,8 +12,9 @@ import pytest
 
 from tissuebench.bench.execution import child
 from tissuebench.bench.hashing import PACKAGE_ROOT, file_digest
-from tissuebench.bench.usage import places, recording, states
-from tissuebench.bench.usage.record import Version
+from tissuebench.bench.usage import footprint, places, recording, states
+from tissuebench.bench.usage.recording import Recording
+from tissuebench.bench.usage.version import Version
 
 pytestmark = pytest.mark.linux
 
@@ -55,6 +56,7 @@ USES = {
         "sh('ln -s model link; cat link/weights.bin; rm link')",
         "model/weights.bin",
     ),
+    "a source file's date": ("os.path.getmtime('tool.sh')", "tool.sh"),
     "a listing": ("glob.glob('model/*')", "model/more.bin"),
     "a listing of its own folder": ("import helper; glob.glob('*.pt')", "new.pt"),
     "a program's listing": ("import helper; sh('ls')", "new.pt"),
@@ -97,6 +99,7 @@ def test_nothing_else_counts_and_the_project_may_move(project, tmp_path):
     shutil.rmtree(project.path / "figures")
     os.utime(project.path / "helper.py", (0, 0))
     assert project.change() is None
+    (project.path / "figures").mkdir()
     assert project.run(SCRATCH) == first  # so a study's runs share one list
 
     project.path = project.path.parent.rename(tmp_path / "renamed") / project.path.name
@@ -111,7 +114,7 @@ def test_a_copy_of_the_project_still_depends_on_the_original(project, tmp_path):
     original, project.path = project.path, shutil.copytree(project.path, tmp_path / "copy")
     assert project.change() is None
     (original / "model/weights.bin").write_text("2")
-    assert project.change() == "model/weights.bin changed"
+    assert project.change() == f"{original}/model/weights.bin changed"
 
 
 def test_a_link_that_is_pointed_elsewhere_is_a_change(project):
@@ -193,7 +196,7 @@ def test_a_file_changed_after_it_was_read_never_passes_for_the_new_one(project):
     project.write(FILES)
     project.run("import helper")
     project.write({"helper.py": "VALUE = 22"})
-    late = replace(project.recording)
+    late = Recording(replace(project.recording.footprint))
     project.usage = late.usage
     assert late.changed_meanwhile == project.change().removesuffix(" changed") == "helper.py"
 
@@ -232,22 +235,49 @@ def test_only_our_own_code_is_read_without_its_comments(tmp_path, monkeypatch):
     assert distinct() == [False, True]
 
 
-def test_versions_differ_by_what_they_share_wherever_the_project_lay(project, tmp_path):
-    project.write(FILES)
-    version = Version()
-    assert version.admit(project.run("import helper")) is None
-    project.path = shutil.copytree(project.path, tmp_path / "elsewhere")
-    assert version.admit(project.run("import helper")) is None
-    project.path = shutil.copytree(project.path, tmp_path / "edited")
+def test_versions_differ_by_what_they_share_wherever_it_lay(project, monkeypatch):
+    project.write(FILES | {"../same/library.py": "", "../other/library.py": "VALUE = 2"})
+
+    def usage(copy, library):
+        project.path = shutil.copytree(project.path, project.path.with_name(copy))
+        monkeypatch.setenv("PYTHONPATH", str(project.path.with_name(library)))
+        return project.run("import helper, library")
+
+    version = Version([])
+    assert version.admit(usage("a", "src")) is version.admit(usage("b", "same")) is None
+    assert version.admit(other := usage("c", "other")) == "library.py"
+    assert version.admit(other, "a variant that asks for it") is None
     project.write({"helper.py": "VALUE = 2"})
-    assert version.admit(project.run("import helper")) == "helper.py"
+    assert version.admit(usage("d", "src")) == "helper.py"
+
+
+def test_a_large_file_is_not_read_again_while_its_stamp_holds(project, monkeypatch):
+    monkeypatch.setattr(states, "LARGE_BYTES", 1)
+    project.write({"model/weights.bin": "\0"})
+    project.run("open('model/weights.bin')")
+    read = []
+    monkeypatch.setattr(
+        states, "file_digest", lambda path: read.append(path.name) or file_digest(path)
+    )
+    assert (project.change(), "weights.bin" in read) == (None, False)
+    project.write({"model/weights.bin": "2"})
+    assert project.change() == "model/weights.bin changed"
+
+
+def test_an_editable_install_that_hides_a_module_is_a_change(project):
+    project.write({"site-packages/wrapped.py": "", "checkout/wrapped.py": "", "other/else.py": ""})
+    project.run("sys.path.append(os.path.abspath('site-packages')); import wrapped")
+    project.write({"site-packages/easy.pth": str(project.path / "other")})
+    assert project.change() is None
+    project.write({"site-packages/easy.pth": str(project.path / "checkout")})
+    assert project.change() == "the package wrapped changed"
 
 
 def test_packages_may_lie_in_several_folders_of_which_some_do_not_exist(project, monkeypatch):
     """As in a conda environment, where the user's own folder comes first."""
     names = ["absent", "user", "main"]
     folders = [str(project.path / name / "site-packages") for name in names]
-    for module in (places, recording, states):
+    for module in (footprint, places, recording, states):
         monkeypatch.setattr(module, "SITES", folders)
     project.write({"user/site-packages/shared/a.py": "", "main/site-packages/shared/b.py": ""})
     project.write({"main/site-packages/library.py": ""})
