@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import hashlib
 import json
+import os
 import time
 from functools import lru_cache
 from pathlib import Path
@@ -24,26 +25,26 @@ def derive_seed(*axes: object) -> int:
     return int(digest(*axes), 16) % (2**31 - 1)
 
 
-def file_stamp(path: Path) -> tuple[int, int, int, int]:
+def file_stamp(path: Path | str) -> tuple[int, int, int, int]:
     """A cheap sign of whether a file has been touched. Its last part cannot be set back."""
-    stat = path.stat()
+    stat = os.stat(path)  # noqa: PTH116  (pathlib is slow on thousands of files)
     return stat.st_size, stat.st_ino, stat.st_mtime_ns, stat.st_ctime_ns
 
 
-def file_digest(path: Path) -> str:
+def file_digest(path: Path | str) -> str:
     stamp = file_stamp(path)
     is_settled = time.time_ns() - stamp[-1] > SETTLING_NS
     return _remembered_digest(path, stamp) if is_settled else _contents_digest(path)
 
 
 @lru_cache(maxsize=200_000)
-def _remembered_digest(path: Path, stamp: tuple[int, ...]) -> str:
+def _remembered_digest(path: Path | str, stamp: tuple[int, ...]) -> str:
     return _contents_digest(path)
 
 
-def _contents_digest(path: Path) -> str:
+def _contents_digest(path: Path | str) -> str:
     contents = hashlib.sha256()
-    with path.open("rb") as file:
+    with Path(path).open("rb") as file:
         while block := file.read(2**20):
             contents.update(block)
     return contents.hexdigest()[:16]

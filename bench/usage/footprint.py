@@ -6,7 +6,7 @@ from collections.abc import Collection, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from functools import cached_property
-from pathlib import Path, PurePath
+from pathlib import Path
 
 from .entries import Entry
 from .journal import (
@@ -126,7 +126,8 @@ class Footprint:
 
 
 def _up_from(path: str) -> list[str]:
-    return [path, *map(str, PurePath(path).parents)]
+    above = os.path.dirname(path)
+    return [path] if above == path else [path, *_up_from(above)]
 
 
 def _stamp(path: str) -> str | None:

@@ -42,7 +42,7 @@ def state_of(use: str, path: str) -> State:
 
 def stamp_if_large(path: str) -> str | None:
     with suppress(OSError):
-        if (stamp := file_stamp(Path(path)))[0] >= LARGE_BYTES:
+        if (stamp := file_stamp(path))[0] >= LARGE_BYTES:
             return " ".join(map(str, stamp))
     return None
 
@@ -58,7 +58,7 @@ def _listing(folder: str) -> list[str]:
 def _contents(path: str) -> str:
     if not os.path.isfile(path):
         return ABSENT
-    contents = file_digest(Path(path))
+    contents = file_digest(path)
     is_our_code = path.endswith(".py") and path.startswith(OUR_FOLDERS)
     return _without_comments(path, contents) if is_our_code else contents
 

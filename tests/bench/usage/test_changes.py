@@ -257,7 +257,7 @@ def test_a_large_file_is_not_read_again_while_its_stamp_holds(project, monkeypat
     project.run("open('model/weights.bin')")
     read = []
     monkeypatch.setattr(
-        states, "file_digest", lambda path: read.append(path.name) or file_digest(path)
+        states, "file_digest", lambda path: read.append(Path(path).name) or file_digest(path)
     )
     assert (project.change(), "weights.bin" in read) == (None, False)
     project.write({"model/weights.bin": "2"})
