@@ -22,6 +22,7 @@ from ..execution.child import SETUP_ALLOWANCE_S, Child
 from ..execution.machine import slots
 from ..hashing import digest, file_digest
 from ..usage.entries import read_journal
+from ..usage.footprint import Footprint
 from ..usage.journal import READ
 from ..usage.witness import is_users
 from ..validation import first_problem, refuse_unknown
@@ -151,13 +152,17 @@ def _facts(reference: str, python: str | None, base: Path) -> dict[str, Any]:
             seconds=SETUP_ALLOWANCE_S,
             journal=journal,
         ).run()
-        read = {path for kind, _, path, _ in read_journal(journal) if kind == READ}
+        footprint = Footprint(read_journal(journal), str(base), [scratch])
     if outcome.status != "ok":
         raise InputError(f"cannot load {reference}: {outcome.message}")
     package = f"/{package_of(reference)}/"
+    read = {entry.path for entry in footprint.entries if entry.kind == READ}
     code = [Path(path) for path in sorted(read) if is_users(path) or package in path]
-    files = [file for file in code if file.suffix == ".py" and file.is_file()]
-    return {**outcome.value, "sources": {os.path.relpath(f, base): file_digest(f) for f in files}}
+    files = [file for file in code if file.suffix == ".py" and not footprint.was_made(str(file))]
+    return {
+        **outcome.value,
+        "sources": {os.path.relpath(f, base): file_digest(f) for f in files if f.is_file()},
+    }
 
 
 def _checked(

@@ -68,6 +68,8 @@ _libc = ctypes.CDLL(None, use_errno=True)
 
 def install_filter() -> int:
     """Make this process and all its descendants wait at `CALLS`. Gives the listener."""
+    if os.uname().sysname != "Linux":
+        raise OSError("seccomp is Linux's")
     machine = MACHINES.index(os.uname().machine)
     steps = _program(machine)
     code = ctypes.create_string_buffer(b"".join(struct.pack("HBBI", *step) for step in steps))

@@ -32,8 +32,8 @@ def prepared(tmp_path_factory):
             for old in folder.run(run).glob("*"):
                 old.unlink()
             save_array(folder.run(run) / "prediction", predicted)
-            method, scores = run.method.model_copy(update={"scale": scale}), Scores(code="")
-            Scoring(folder, run.model_copy(update={"method": method}), data, scores).complete()
+            method, scores = run.method.model_copy(update={"scale": scale}), Scores()
+            Scoring(folder, run.model_copy(update={"method": method}), data, scores, 0).complete()
             return {
                 (group.truth, name): value
                 for group in score_groups(run, data)

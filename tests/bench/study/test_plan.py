@@ -168,6 +168,17 @@ def test_a_run_id_names_what_is_asked_for_wherever_the_project_lies(
     assert first not in (run_id("c", size=2), run_id("d", section=other))
 
 
+def test_a_module_that_a_library_generates_is_none_of_the_methods_files(tmp_path, write_methods):
+    code = """
+    open(__file__.replace("mine", "generated"), "w").close()
+    import importlib; importlib.invalidate_caches(); import generated
+    f = smoother(lambda adata: adata.X)
+    """
+    write_methods(tmp_path, code)
+    runs = plan(tmp_path, STUDY.replace('"eags"', '"mine.py:f"')).runs
+    assert {name for run in runs for name in run.method.sources} == {"mine.py"}
+
+
 def test_units():
     assert [parse_size(t) for t in ["16 GiB", "16G", "1.5gb", "500 MB"]] == [
         2**34,
