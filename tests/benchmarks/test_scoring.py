@@ -15,7 +15,7 @@ import json, sys, time
 from pathlib import Path
 from tissuebench.bench.scoring.score import DatasetRecord, Folder, Run, Scores, Scoring
 folder, run, data = json.loads(sys.argv[1])
-Scoring(Folder(Path(folder)), Run(**run), DatasetRecord(**data), Scores(code="")).complete()
+Scoring(Folder(Path(folder)), Run(**run), DatasetRecord(**data), Scores(), 0).complete()
 peak = next(line for line in open("/proc/self/status") if "VmHWM" in line).split()[1]
 print(f"{time.process_time():.1f} s of CPU, {int(peak) / 1024:.0f} MiB")
 """
