@@ -54,7 +54,7 @@ class Review:
         objections = []
         for place, record in [*stored, *earlier_runs(self.folder, run)]:
             damage = self._damage(run, place, record)
-            change = damage or self._change(run, record, ours=ours)
+            change = damage or self._change(run, place, record, ours=ours)
             if not change:
                 return self._keep(run, place, record, "")
             objections.append((place, record, change, record.status == "ok" and not damage))
@@ -112,10 +112,14 @@ class Review:
             return "the dataset now comes out differently"
         return None
 
-    def _change(self, run: Run, record: RunRecord, *, ours: bool) -> str | None:
+    def _change(self, run: Run, place: Path, record: RunRecord, *, ours: bool) -> str | None:
         if record.provisional and record.status != "ok":
             return ROUTINE if ours else None
-        if change := self._currency.change(record.used, run.method.base, run.method.name):
+        # Once a file's change has outdated a run, a later run's writing to it excuses nothing.
+        was_current = place == self.folder.run(run) and not record.outdated
+        if change := self._currency.change(
+            record.used, run.method.base, run.method.name * was_current
+        ):
             return change
         usage = self.folder.usage(record.used)
         if not ours:
