@@ -144,8 +144,8 @@ def test_a_methods_own_logs_and_checkpoints_outdate_nothing(project, write_metho
     assert len(calls(project)) == 2
     (project / "logs/best.npy").write_text("the user's")
     assert "logs/best.npy changed" in str(bench.check_results(results, results))
-    assert len(run(overrides={"replicates": 2}, shard=(2, 2)).runs) == 1
-    assert len(run(overrides={"replicates": 2}, shard=(2, 2)).runs) == 1  # the first stays aside
+    for _ in range(2):  # a third run writes the file again, and the first must stay aside
+        assert run(overrides={"replicates": 3}, shard=(3, 3)).runs["replicate"].tolist() == [1, 2]
 
 
 def test_a_smaller_limit_changes_the_row_and_keeps_the_run(project):
