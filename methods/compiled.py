@@ -42,7 +42,8 @@ def _can_cache(function: Callable[..., Any]) -> bool:
 
 
 def inner(function: Function) -> Function:
-    return cached(**_OPTIONS)(function)
+    # Left as a call, it is optimised differently when fresh and when cached, and sums would differ.
+    return cached(forceinline=True, **_OPTIONS)(function)
 
 
 def serial(*arguments: Any, **options: bool) -> Callable[[Function], Function]:
