@@ -88,13 +88,14 @@ class Attempt:
         is_foreign = method.reference not in builtin_methods()
         with self.steps.journal(self._here) as journal:
             outcome = self._for_each_truth(journal, traced=is_foreign)
-            if any(kind == PRIVILEGED for kind, *_ in read_journal(journal)):
+            kinds = {entry.kind for entry in read_journal(journal)} if is_foreign else set()
+            if PRIVILEGED in kinds:
                 Journal(str(journal)).note(
                     UNKNOWN, "it starts a program with another user's rights"
                 )
                 if outcome.status != "ok":  # which a traced process cannot gain
                     outcome = self._for_each_truth(journal, traced=False)
-            if any(kind == UNKNOWN for kind, *_ in read_journal(journal)):
+            if kinds & {PRIVILEGED, UNKNOWN}:
                 for file in _files_named([method.command, method.settings], method.base):
                     Journal(str(journal)).opened(file, os.O_RDONLY)
             files = [os.path.normpath(Path(method.base, name)) for name in method.sources]

@@ -7,10 +7,10 @@ from rich.progress import BarColumn, Progress, TaskID, TextColumn, TimeElapsedCo
 from rich.text import Text
 
 from ..results.folder import Folder
+from ..results.records import MIB
 from ..results.status import with_final_status
 from ..study.specs import Run
 from ..study.units import format_size
-from .meter import MIB
 
 
 def progress_bars(*, quiet: bool = False) -> Progress:

@@ -6,12 +6,10 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
-from ..results.records import Cost, Stage
+from ..results.records import MIB, Cost, Stage
 from ..worker.reporter import UNNAMED_STAGE
 from .family import Family
 from .gpu import gpu_process_memory
-
-MIB = 2**20
 
 
 class Meter:

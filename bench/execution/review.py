@@ -9,7 +9,7 @@ from ..results.currency import Currency
 from ..results.earlier import bring_back, earlier_runs, set_aside
 from ..results.folder import Folder, write_record
 from ..results.integrity import is_intact
-from ..results.records import LIMIT_STATUSES, Making, RunRecord
+from ..results.records import LIMIT_STATUSES, OTHER_DATA, Making, RunRecord
 from ..study.specs import Plan, Run
 from .machine import Slot, hardware
 from .room import has_grown
@@ -109,7 +109,7 @@ class Review:
             return "the stored prediction is damaged"
         making = self.folder.making(run)
         if making and not making.outdated and record.data not in (None, making.data):
-            return "the dataset now comes out differently"
+            return OTHER_DATA
         return None
 
     def _change(self, run: Run, place: Path, record: RunRecord, *, ours: bool) -> str | None:

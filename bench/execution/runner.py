@@ -48,14 +48,14 @@ class Runner:
         reason = None
         for run in series:
             with self.folder.lock(run.id, self.cancel):
-                before = self.folder.record(run), self.folder.scores(run)
+                stored = self.folder.record(run), self.folder.scores(run)
                 if not (reused := is_done(self.folder, run)):
                     self._complete(run, reason)
-                after = self.folder.record(run), self.folder.scores(run)
-            self.watcher.finished(
-                run, reused=reused or (before == after and is_done(self.folder, run))
-            )
-            if (record := with_final_status(run, *after)).status in LIMIT_STATUSES:
+                    before, stored = stored, (self.folder.record(run), self.folder.scores(run))
+                    # Its dataset may only have been made again, and found to be the same.
+                    reused = before == stored and is_done(self.folder, run)
+            self.watcher.finished(run, reused=reused)
+            if (record := with_final_status(run, *stored)).status in LIMIT_STATUSES:
                 spots = run.dataset.settings.get("spots") or 0
                 reason = reason or f"{record.status} at {spots:,} spots: {record.message}"
 

@@ -83,14 +83,14 @@ def as_results(source: Source) -> Source:
 
 def load_snapshot(source: Source) -> Snapshot:
     """From results, a results folder or a baseline folder."""
-    if isinstance(source, Results):
+    if isinstance(source := as_results(source), Results):
         return Snapshot.of(source)
     path = Path(source).expanduser()
-    if (path / HEAD).is_file() and not (path / MANIFEST).exists():
+    if (path / HEAD).is_file():
         return _read(path)
-    if path.exists() and not (path / MANIFEST).exists():
+    if path.exists():
         raise InputError(f"{path} is neither a results folder nor a baseline folder")
-    return Snapshot.of(load_results(path))
+    raise InputError(f"no such folder: {path.absolute()}")
 
 
 def _awaits_scores(results: Results) -> bool:

@@ -7,6 +7,8 @@ from pydantic import BaseModel
 from ..study.specs import Limits, Plan
 
 FORMAT = 2
+MIB = 2**20
+OTHER_DATA = "the dataset now comes out differently"
 
 Status = Literal[
     "ok", "error", "timeout", "out_of_memory", "gpu_out_of_memory", "unavailable", "skipped"

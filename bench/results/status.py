@@ -3,9 +3,7 @@
 from ..scoring.groups import score_groups
 from ..study.specs import Run
 from ..study.units import format_size
-from .records import RunRecord, Scores
-
-MIB = 2**20
+from .records import MIB, RunRecord, Scores
 
 
 def with_final_status(run: Run, record: RunRecord | None, scores: Scores | None) -> RunRecord:

@@ -7,7 +7,7 @@ from ..study.specs import Run
 from ..usage.record import Usage
 from ..usage.version import Version
 from .folder import Folder
-from .records import Manifest, RunRecord
+from .records import OTHER_DATA, Manifest, RunRecord
 
 # Format 1 has every package that a method imported, under the name that it is imported by.
 INSTALLED_AS = {"sklearn": "scikit-learn", "torch_geometric": "torch-geometric"}
@@ -60,7 +60,7 @@ def outdated_runs(
         for run, record, usage in sorted(entries, key=lambda entry: -entry[1].finished_at):
             marked = record.outdated
             if making := makings[run.dataset_id]:
-                other_data = "the dataset now comes out differently" * (making.data != record.data)
+                other_data = OTHER_DATA * (making.data != record.data)
                 marked = marked or making.outdated or other_data
             number, difference = versions.place(run, record.used, usage, is_outdated=bool(marked))
             if number:
