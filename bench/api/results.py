@@ -8,8 +8,8 @@ from typing import TYPE_CHECKING, Any
 from ..errors import InputError
 from ..reporting import write_report
 from ..reporting.choices import Choices
-from ..results.folder import Folder
 from ..results.merge import merge_results
+from ..results.shared_folder import open_folder
 from ..results.sharing import copy_records
 from ..results.tables import StoredResults, read_results
 from ..scoring.registry import task_named
@@ -166,7 +166,7 @@ def make_report(
     if not paths or (len(paths) > 1 and out is None):
         raise InputError("give one results folder, or several and --out to merge them into")
     in_place = out is None or [Path(out).resolve()] == [Path(path).resolve() for path in paths]
-    folder = Folder.open(paths[0]) if in_place else merge_results(paths, str(out))
+    folder = open_folder(paths[0]) if in_place else merge_results(paths, str(out))
     with folder.lock("tables"):
         results = load_results(folder.path)
         results.write_tables()

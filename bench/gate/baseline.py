@@ -11,7 +11,7 @@ from pydantic import BaseModel, ValidationError
 from ..errors import InputError
 from ..records.plan import MetricSpec
 from ..records.storage import write_record
-from ..results.folder import MANIFEST
+from ..results.shared_folder import is_results_folder
 from ..results.tables import StoredResults, read_results, write_csv
 from ..util.validation import first_problem
 from .snapshot import Row, RunRow, ScoreRow, Snapshot
@@ -44,8 +44,8 @@ def write_baseline(results: Source, out: Path | str, *, overwrite: bool = False)
     """
     results = results if isinstance(results, StoredResults) else read_results(results)
     out, snapshot = Path(out).expanduser(), Snapshot.of(results)
-    taken = [name for name in (MANIFEST, RUNS, SCORES) if (out / name).exists()]
-    if out.is_file() or MANIFEST in taken or (taken and not (out / HEAD).exists()):
+    is_taken = any((out / name).exists() for name in (RUNS, SCORES))
+    if out.is_file() or is_results_folder(out) or (is_taken and not (out / HEAD).exists()):
         raise InputError(f"{out} holds something other than a baseline; choose another folder")
     if len(snapshot.runs) < len(results.runs) or _awaits_scores(results):
         raise InputError(f"the study in {results.folder.path} is not finished; run it again first")
@@ -91,7 +91,7 @@ def _loss(folder: Path, new: Snapshot) -> str | None:
 
 def as_results(source: Source) -> Source:
     """A results folder is loaded; a baseline is left as it is."""
-    if isinstance(source, StoredResults) or not (Path(source).expanduser() / MANIFEST).exists():
+    if isinstance(source, StoredResults) or not is_results_folder(Path(source).expanduser()):
         return source
     return read_results(source)
 

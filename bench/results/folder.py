@@ -16,12 +16,13 @@ from pydantic import BaseModel
 from ..errors import Cancelled, InputError
 from ..records.plan import Run
 from ..records.results import FORMAT, DatasetRecord, Making, Manifest, RunRecord, Scores
-from ..records.storage import read_record, write_record
+from ..records.storage import Record, read_record, write_record
 from ..usage.record import Usage
 from ..util.files import PARTIAL_PREFIX, atomic
 from ..util.hashing import digest
 
 MANIFEST = "study.json"
+SHARED_RECORDS = "records.json.gz"
 TABLES = ("runs", "metrics", "stages")
 OPTIONAL_TABLES = ("slides", "tuning")
 DERIVED_FILES = (*(f"{name}.csv" for name in (*TABLES, *OPTIONAL_TABLES)), "report.html")
@@ -42,12 +43,7 @@ class Folder:
         path = Path(path).expanduser().absolute()
         if not path.exists():
             raise InputError(f"no such folder: {path}")
-        stamp = read_record(path / MANIFEST, _Stamp)
-        if stamp is None:
-            raise InputError(f"{path} is not a TissueBench results folder")
-        if stamp.tissuebench_format > FORMAT:
-            raise InputError(f"{path} was written by a newer TissueBench; upgrade to read it")
-        return cls(path)
+        return cls(path).require_known_format()
 
     @classmethod
     def for_writing(cls, path: Path | str) -> Self:
@@ -56,14 +52,27 @@ class Folder:
         if path.is_file():
             raise InputError(f"{path} is a file; results need a folder")
         names = [entry.name for entry in path.iterdir()] if path.is_dir() else []
+        if SHARED_RECORDS in names:
+            raise InputError(f"{path} already holds results, as a shared copy; choose a new folder")
         if MANIFEST in names:
             return cls.open(path)
         if any(not name.startswith((PARTIAL_PREFIX, ".DS_Store", ".gitkeep")) for name in names):
             raise InputError(f"{path} holds files that are not TissueBench results; choose another")
         return cls(path)
 
+    def require_known_format(self) -> Self:
+        stamp = self.read(self.path / MANIFEST, _Stamp)
+        if stamp is None:
+            raise InputError(f"{self.path} is not a TissueBench results folder")
+        if stamp.tissuebench_format > FORMAT:
+            raise InputError(f"{self.path} was written by a newer TissueBench; upgrade to read it")
+        return self
+
+    def read(self, file: Path, model: type[Record]) -> Record | None:
+        return read_record(file, model)
+
     def manifest(self) -> Manifest:
-        manifest = read_record(self.path / MANIFEST, Manifest)
+        manifest = self.read(self.path / MANIFEST, Manifest)
         if manifest is None:
             raise InputError(f"{self.path / MANIFEST} is damaged; run the study again to mend it")
         return manifest
@@ -84,24 +93,27 @@ class Folder:
         return self.path / "datasets" / run.dataset_id
 
     def record(self, run: Run) -> RunRecord | None:
-        return read_record(self.run(run) / "record.json", RunRecord)
+        return self.read(self.run(run) / "record.json", RunRecord)
 
     def scores(self, run: Run) -> Scores | None:
-        return read_record(self.run(run) / "scores.json", Scores)
+        return self.read(self.run(run) / "scores.json", Scores)
 
     def dataset_record(self, run: Run) -> DatasetRecord | None:
-        return read_record(self.dataset(run) / "dataset.json", DatasetRecord)
+        return self.read(self.dataset(run) / "dataset.json", DatasetRecord)
 
     def making_file(self, run: Run) -> Path:
         return self.path / "used" / f"dataset-{run.dataset_id}.json"
 
     def making(self, run: Run) -> Making | None:
-        return read_record(self.making_file(run), Making)
+        return self.read(self.making_file(run), Making)
+
+    def usage_file(self, name: str) -> Path:
+        return self.path / "used" / f"{name}.json.gz"
 
     def usage(self, name: str) -> Usage | None:
         if name not in self._usages:
             try:
-                text = gzip.decompress((self.path / "used" / f"{name}.json.gz").read_bytes())
+                text = gzip.decompress(self.usage_file(name).read_bytes())
                 self._usages[name] = Usage.model_validate(json.loads(text))
             except (OSError, EOFError, ValueError, zlib.error):
                 return None
@@ -111,7 +123,7 @@ class Folder:
         """Under the name of its contents, since most runs of a method use the same files."""
         text = json.dumps(usage.model_dump())  # unlike pydantic's, it takes any file's name
         if self.usage(name := digest(text)) is None:
-            with atomic(self.path / "used" / f"{name}.json.gz") as partial:
+            with atomic(self.usage_file(name)) as partial:
                 partial.write_bytes(gzip.compress(text.encode(), mtime=0))
         return name
 

@@ -18,6 +18,7 @@ from ..util.files import atomic
 from ..util.hashing import digest
 from .earlier import set_aside, set_tables_aside
 from .folder import Folder
+from .shared_folder import SharedFolder, open_folder
 from .status import with_final_status
 
 MERGED = {"tissuebench_format": FORMAT, "other_shards": []}
@@ -25,7 +26,7 @@ MERGED = {"tissuebench_format": FORMAT, "other_shards": []}
 
 def merge_results(paths: Sequence[Path | str], out: Path | str) -> Folder:
     """Copy the folders' runs into `out`. Results that differ never share a name."""
-    sources = list(dict.fromkeys(Folder.open(path) for path in paths))
+    sources = list(dict.fromkeys(open_folder(path) for path in paths))
     target = Folder.for_writing(out)
     manifests = [source.manifest() for source in sources]
     if target.path.resolve() in [source.path.resolve() for source in sources]:
@@ -67,7 +68,12 @@ def merge_results(paths: Sequence[Path | str], out: Path | str) -> Folder:
             if record and (record, scores) != (target.record(run), target.scores(run)):
                 _copy_usages(source, target, [record.used, *(scores.used if scores else [])])
                 set_aside(target, run)
-                _copy(source.run(stored), target.run(run), last="record.json")
+                if not isinstance(source, SharedFolder):
+                    _copy(source.run(stored), target.run(run), last="record.json")
+                else:
+                    if scores:
+                        write_record(target.run(run) / "scores.json", scores)
+                    write_record(target.run(run) / "record.json", record)
         with target.lock(run.dataset_id):
             data = source.dataset_record(run)
             is_new = data and data != target.dataset_record(run)

@@ -2,31 +2,26 @@
 
 import json
 import re
-import shutil
 from functools import cache
 from pathlib import Path, PurePosixPath
-from typing import Any, TypeVar
-
-from pydantic import BaseModel
+from typing import Any
 
 from ..errors import InputError
 from ..records.results import FORMAT
-from ..records.storage import write_record
+from ..records.storage import Record
 from ..usage.journal import READ
 from ..usage.places import ENVIRONMENT, PACKAGES
 from ..usage.record import Usage
-from ..util.files import write_text
 from ..util.hashing import digest
 from .folder import MANIFEST, Folder
-
-Record = TypeVar("Record", bound=BaseModel)
+from .shared_folder import SharedFolder
 
 WHOLE_PATH = re.compile(r"(\.\.)?(/+[^/\n]+){2,}/*")
 FOLDERS_IN_TEXT = re.compile(r"(?<![\w.:/>-])(?:\.\.)?/+(?:[^\s/'\"][^\n/'\"]*(?<! )/+)+")
 
 
 def copy_records(source: Folder, out: Path | str) -> Folder:
-    target = Folder.for_writing(out)
+    target = SharedFolder(Folder.for_writing(out).path)
     if (target.path / MANIFEST).exists():
         raise InputError(f"{target.path} already holds results; choose a new folder")
     manifest = source.manifest()
@@ -38,33 +33,28 @@ def copy_records(source: Folder, out: Path | str) -> Folder:
 
     @cache
     def copy_usage(name: str) -> str:
-        usage = source.usage(name)
-        return target.store_usage(hidden(_trimmed(usage))) if usage else name
+        if usage := source.usage(name):
+            usage = hidden(_trimmed(usage))
+            target.add(target.usage_file(name := digest(json.dumps(usage.model_dump()))), usage)
+        return name
 
-    try:
-        for run in runs:
-            if record := source.record(run):
-                record.used = copy_usage(record.used)
-                _write(target.run(run) / "record.json", hidden(record))
-            if scores := source.scores(run):
-                scores.used = [copy_usage(name) for name in scores.used]
-                _write(target.run(run) / "scores.json", hidden(scores))
-        for run in {run.dataset_id: run for run in runs}.values():
-            if making := source.making(run):
-                making.used = copy_usage(making.used)
-                write_record(target.making_file(run), hidden(making))
-        manifest = manifest.model_copy(update={"tissuebench_format": FORMAT})
-        _write(target.path / MANIFEST, hidden(manifest))
-    except BaseException:
-        for part in ("runs", "used"):
-            shutil.rmtree(target.path / part, ignore_errors=True)
-        raise
+    target.add(
+        target.path / MANIFEST, hidden(manifest.model_copy(update={"tissuebench_format": FORMAT}))
+    )
+    for run in runs:
+        if record := source.record(run):
+            record.used = copy_usage(record.used)
+            target.add(target.run(run) / "record.json", hidden(record))
+    for run in runs:  # apart from the records, since like beside like packs better
+        if scores := source.scores(run):
+            scores.used = [copy_usage(name) for name in scores.used]
+            target.add(target.run(run) / "scores.json", hidden(scores))
+    for run in {run.dataset_id: run for run in runs}.values():
+        if making := source.making(run):
+            making.used = copy_usage(making.used)
+            target.add(target.making_file(run), hidden(making))
+    target.save()
     return target
-
-
-def _write(file: Path, record: BaseModel) -> None:
-    """On one line, which halves the size of a large study."""
-    write_text(file, json.dumps(record.model_dump(), separators=(",", ":")) + "\n")
 
 
 def _trimmed(usage: Usage) -> Usage:

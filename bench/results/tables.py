@@ -15,6 +15,7 @@ from ..scoring.registry import score_groups
 from ..study.sweeps import as_text
 from ..util.files import write_text
 from .folder import OPTIONAL_TABLES, TABLES, Folder
+from .shared_folder import open_folder
 from .status import with_final_status
 from .stored import load_run
 from .tuning import TUNED_RUN_COLUMNS, TUNING_COLUMNS, TUNING_COUNTS, TUNING_FLOATS, View, held_out
@@ -98,7 +99,7 @@ class StoredResults:
 
 def read_results(path: Path | str) -> StoredResults:
     """Build the tables from the records in a results folder, finished or not."""
-    folder = Folder.open(path)
+    folder = open_folder(path)
     manifest = folder.manifest()
     records = {run.id: record for run in manifest.plan.runs if (record := folder.record(run))}
     outdated = outdated_runs(folder, manifest.plan.with_shared, records)

@@ -7,6 +7,7 @@ import pandas as pd
 import pytest
 
 from tissuebench import bench
+from tissuebench.bench.results import shared_folder
 from tissuebench.bench.results.sharing import _hide
 
 CODE = """
@@ -46,7 +47,7 @@ def test_the_copy_has_the_same_tables(project):
 def test_the_copy_has_no_data_and_no_paths(project):
     folder, *_ = project
     files = [path for path in (folder / "shared").rglob("*") if path.is_file()]
-    assert {path.suffix for path in files} == {".json", ".gz", ".csv"}
+    assert {path.suffix for path in files} == {".gz", ".csv"}
     for file in files:
         text = (gzip.decompress if file.suffix == ".gz" else bytes)(file.read_bytes()).decode()
         for private in (folder.name, folder.parent.name, sys.prefix, str(Path.cwd())):
@@ -93,3 +94,51 @@ def test_outdated_runs_are_not_published(project, tmp_path):
     (record / "record.json").write_text(text.replace('"outdated": ""', '"outdated": "it changed"'))
     with pytest.raises(bench.InputError, match="has outdated runs"):
         bench.share_results(tmp_path / "out", tmp_path / "shared")
+
+
+def test_the_copy_is_one_file_beside_its_tables_and_reports_in_place(project, tmp_path, cli):
+    *_, shared = project
+    copy = shutil.copytree(shared.folder.path, tmp_path / "copy")
+    names = {"records.json.gz", "runs.csv", "metrics.csv", "stages.csv"}
+    assert {path.name for path in copy.iterdir()} == names
+    (copy / "metrics.csv").unlink()
+    assert cli("report", copy)[0] == 0
+    assert (copy / "report.html").exists()
+    assert (copy / "metrics.csv").read_bytes() == (shared.folder.path / "metrics.csv").read_bytes()
+
+
+def test_no_study_or_baseline_is_written_into_a_copy(project, cli):
+    folder, *_ = project
+    before = (folder / "shared/runs.csv").read_bytes()
+    for command in (["run", "quick"], ["report", folder / "out"], ["baseline", folder / "out"]):
+        assert cli(*command, "--out", folder / "shared")[0] == 2
+    assert (folder / "shared/runs.csv").read_bytes() == before
+
+
+@pytest.mark.parametrize(
+    ("spoil", "message"),
+    [
+        (lambda packed: packed[:-20], "is damaged"),
+        (gzip.decompress, "is damaged"),
+        (lambda _: gzip.compress(b"[]"), "is damaged"),
+        (lambda packed: repacked(packed, b'"status":"ok"', b'"status":1'), "is damaged"),
+        (lambda packed: repacked(packed, b'_format":', b'_format":9'), "a newer TissueBench"),
+    ],
+)
+def test_a_spoilt_copy_is_refused_and_not_read_as_unfinished(project, tmp_path, spoil, message):
+    *_, shared = project
+    packed = (shared.folder.path / "records.json.gz").read_bytes()
+    (tmp_path / "records.json.gz").write_bytes(spoil(packed))
+    with pytest.raises(bench.InputError, match=message):
+        bench.load_results(tmp_path)
+
+
+def repacked(packed, old, new):
+    return gzip.compress(gzip.decompress(packed).replace(old, new))
+
+
+def test_a_copy_that_unpacks_past_the_limit_is_refused(project, monkeypatch):
+    *_, shared = project
+    monkeypatch.setattr(shared_folder, "MAX_BYTES", 1000)
+    with pytest.raises(bench.InputError, match="MiB of records"):
+        bench.load_results(shared.folder.path)
