@@ -26,7 +26,7 @@ def save_blocks(stem: Path, blocks: Iterator[Any], shape: tuple[int, int]) -> No
 
 def _save_dense(path: Path, blocks: Iterator[Any], shape: tuple[int, int]) -> None:
     with path.open("wb") as file:
-        _write_header(file, np.float32, shape)
+        write_header(file, np.float32, shape)
         for block in blocks:
             file.write(np.ascontiguousarray(block).data)
 
@@ -44,11 +44,11 @@ def _save_sparse(path: Path, blocks: Iterator[Any], shape: tuple[int, int]) -> N
         with ZipFile(path, "a") as archive:
             for name, waiting, kind in ("data", values, np.float32), ("indices", columns, np.int32):
                 with waiting, archive.open(f"{name}.npy", "w", force_zip64=True) as member:
-                    _write_header(member, kind, (int(offsets[-1]),))
+                    write_header(member, kind, (int(offsets[-1]),))
                     waiting.seek(0)
                     shutil.copyfileobj(waiting, member)
 
 
-def _write_header(file: IO[bytes], kind: type, shape: tuple[int, ...]) -> None:
+def write_header(file: IO[bytes], kind: type, shape: tuple[int, ...]) -> None:
     header = {"descr": np.dtype(kind).str, "fortran_order": False, "shape": shape}
     npy.write_array_header_1_0(file, header)

@@ -9,10 +9,10 @@ from pathlib import Path
 from typing import Self
 
 import numpy as np
-from numpy.lib import format as npy
 from numpy.typing import NDArray
 
 from .files import atomic
+from .stored_blocks import write_header
 
 TYPE = np.dtype(np.float32)
 
@@ -35,8 +35,7 @@ class StoredRows:
         """Write what `save_array(stem, matrix[order])` would, from the matrix's blocks."""
         places, width = np.argsort(order), shape[1] * TYPE.itemsize
         with atomic(stem.with_suffix(".npy")) as partial, partial.open("wb") as file:
-            header = {"descr": TYPE.str, "fortran_order": False, "shape": shape}
-            npy.write_array_header_1_0(file, header)
+            write_header(file, TYPE.type, shape)
             origin = file.tell()
             for rows, block in blocks:
                 values = np.ascontiguousarray(block, TYPE)

@@ -30,13 +30,10 @@ def conform(value: Any, output: str, *, spots: Sequence[str], genes: Sequence[st
         value = value.iloc[_positions(value.index, spots, "spot")]
         if output == "expression" and value.ndim == 2:
             value = value.iloc[:, _positions(value.columns, genes, "gene")]
-    elif hasattr(value, "detach"):
-        value = value.detach().cpu().numpy()
 
-    if sparse.issparse(value):
-        value = sparse.csr_matrix(value) if output == "expression" else value.toarray()
-    else:
-        value = np.asarray(value)
+    value = _as_array(value)
+    if sparse.issparse(value) and output != "expression":
+        value = value.toarray()
     if output == "labels":
         return _labels(value, len(spots))
     return _matrix(value, output, len(spots), len(genes) if output == "expression" else None)
@@ -52,9 +49,7 @@ def conform_blocks(blocks: Iterator[Any], *, n_spots: int, n_genes: int) -> Iter
     for block in blocks:
         if isinstance(block, pd.DataFrame) or hasattr(block, "obs_names"):
             raise BadOutput("blocks of expression are not matched by name; give arrays")
-        if hasattr(block, "detach"):
-            block = block.detach().cpu().numpy()
-        block = sparse.csr_matrix(block) if sparse.issparse(block) else np.asarray(block)
+        block = _as_array(block)
         if block.ndim != 2:
             raise BadOutput(f"a block has shape {block.shape}; expected (any, {n_genes})")
         if block.dtype == np.float64:
@@ -68,6 +63,14 @@ def conform_blocks(blocks: Iterator[Any], *, n_spots: int, n_genes: int) -> Iter
         yield block
     if done < n_spots:
         raise BadOutput(f"the blocks of expression end after {done} of {n_spots} spots")
+
+
+def _as_array(value: Any) -> Any:
+    """Dense or CSR."""
+    if sparse.issparse(value):
+        return sparse.csr_matrix(value)
+    is_tensor = hasattr(value, "detach") and not isinstance(value, pd.DataFrame | pd.Series)
+    return np.asarray(value.detach().cpu().numpy() if is_tensor else value)
 
 
 def _positions(given: pd.Index, wanted: Sequence[str], kind: str) -> Any:

@@ -18,6 +18,8 @@ ENOUGH_S, MOST_SHARE = 1.0, 0.01
 # Memory that a step touches for the first time can make it several times slower. So a step that
 # adds this share to the resident memory is still warming up, unless this many have done so.
 GROWTH, MOST_WARM_UPS = 0.005, 4
+# In this long, a slow moment and new memory hardly count. So no more steps are timed after it.
+AMPLE_S = 120.0
 
 
 @dataclass
@@ -87,15 +89,17 @@ class Projector:
             yield item
             wall, cpu = (now - then for now, then in zip(self.now(), before))
             kind.left -= 1
-            if may_warm_up and self.resident() > (1 + GROWTH) * held:
+            if may_warm_up and wall < AMPLE_S and self.resident() > (1 + GROWTH) * held:
                 return False
             kind.wall.append(wall)
             kind.cpu.append(cpu)
             return True
 
         done, steady, most, enough = 0, 0, MOST_SHARE * len(items), self.now()[0] + ENOUGH_S
-        while done < len(items) and (
-            steady < self.epochs - 2 or (steady < most and self.now()[0] < enough)
+        while (
+            done < len(items)
+            and sum(plain.wall + periodic.wall) < AMPLE_S
+            and (steady < self.epochs - 2 or (steady < most and self.now()[0] < enough))
         ):
             steady += yield from timed(items[done], may_warm_up=done - steady < MOST_WARM_UPS)
             done += 1

@@ -20,9 +20,7 @@ from . import allocator, products
 from .tensor_graph import Graph
 
 BLOCK_SPOTS = 4096
-# For inputs of thousands of columns: a block is made dense with its senders, which can be six times
-# as many.
-WIDE_BLOCK_SPOTS = 1024
+WIDE_BLOCK_SPOTS = 1024  # for inputs of thousands of columns, which a block makes dense
 
 Layer = Callable[[Tensor, Graph], Tensor]
 
@@ -128,6 +126,8 @@ class Trainer:
         )
         patches = divide(space, patch_size if dic else len(space.slides))
         self.rows = patches if dic else [np.concatenate(patches)]
+        # Most senders of a block of adjacent spots are in the block, and are not worked on twice.
+        self._adjacent = np.concatenate(divide(space, WIDE_BLOCK_SPOTS))
         note(patches=len(self.rows), patch_size=patch_size if dic else None)
         with stage("graphs"):
             self.edges = edges_among(features, space)
@@ -181,7 +181,14 @@ class Trainer:
         allocator.return_freed_memory()
         features = self.features if inputs is None else inputs
         layers = layers or self.model.layers()
-        return conquer(layers, features, self.edges, device=self.device, block_spots=block_spots)
+        return conquer(
+            layers,
+            features,
+            self.edges,
+            order=self._adjacent,
+            device=self.device,
+            block_spots=block_spots,
+        )
 
 
 def fit_embed(
@@ -237,17 +244,19 @@ def conquer(
     features: Matrix,
     edges: Edges,
     *,
+    order: Array | None = None,
     device: str = "cpu",
     block_spots: int = BLOCK_SPOTS,
 ) -> Array:
-    """Infer on the whole graph, layer by layer in blocks of spots; equal to one pass."""
+    """Infer on the whole graph, layer by layer in blocks of `order`; equal to one pass."""
+    order = np.arange(edges.n_spots) if order is None else order
     for layer in layers:
         for start in range(0, edges.n_spots, block_spots):
-            stop = min(start + block_spots, edges.n_spots)
-            spots, received = edges.received_by(start, stop)
+            rows = order[start : start + block_spots]
+            spots, received = edges.received_by(rows)
             block = layer(dense_tensor(features[spots], device), Graph.of(received).to(device))
             if start == 0:
                 outputs = np.empty((edges.n_spots, block.shape[1]), dtype=np.float32)
-            outputs[start:stop] = block[: stop - start].cpu().numpy()
+            outputs[rows] = block[: len(rows)].cpu().numpy()
         features = outputs
     return outputs

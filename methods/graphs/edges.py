@@ -60,18 +60,18 @@ class Edges:
         weight = None if self.weight is None else self.weight[order]
         return Edges(sender, receiver, self.relation[order], self.n_spots, self.n_relations, weight)
 
-    def received_by(self, start: int, stop: int) -> tuple[Array, "Edges"]:
-        """Spots `start` to `stop` followed by their other senders, and the edges into them."""
-        bounds = np.array([start, stop], dtype=self.receiver.dtype)
-        part = slice(*np.searchsorted(self.receiver, bounds))
-        sender = self.sender[part]
-        outside = (sender < start) | (sender >= stop)
-        others, position = np.unique(sender[outside], return_inverse=True)
-        renumbered = sender - start
-        renumbered[outside] = stop - start + position
-        spots = np.concatenate([np.arange(start, stop), others])
-        receiver = self.receiver[part] - start
+    def received_by(self, rows: Array) -> tuple[Array, "Edges"]:
+        """The spots `rows` followed by their other senders, and the edges into `rows`."""
+        kind = self.receiver.dtype  # with any other, each search would convert all the edges
+        starts = np.searchsorted(self.receiver, rows.astype(kind))
+        counts = np.searchsorted(self.receiver, rows.astype(kind), side="right") - starts
+        receiver = np.repeat(np.arange(len(rows), dtype=kind), counts)
+        part = (starts - counts.cumsum() + counts)[receiver] + np.arange(len(receiver))
+        senders, position = np.unique(self.sender[part], return_inverse=True)
+        spots = np.concatenate([rows, np.setdiff1d(senders, rows, assume_unique=True)])
+        order = np.argsort(spots)
+        sender = order[np.searchsorted(spots[order], senders)].astype(kind)[position]
         weight = None if self.weight is None else self.weight[part]
         return spots, Edges(
-            renumbered, receiver, self.relation[part], len(spots), self.n_relations, weight
+            sender, receiver, self.relation[part], len(spots), self.n_relations, weight
         )

@@ -22,8 +22,8 @@ from tissuebench.methods.graphs import Edges
 
 received_by = Edges.received_by
 
-def off_by_one(self, start, stop):
-    spots, edges = received_by(self, start, stop)
+def off_by_one(self, rows):
+    spots, edges = received_by(self, rows)
     return spots, replace(edges, sender=(edges.sender + 1) % len(spots))
 
 @method(output="embedding")

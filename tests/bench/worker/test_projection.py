@@ -110,6 +110,15 @@ def test_short_steps_are_timed_for_longer():
     assert sweeps(1_002) == 10 + 2  # a hundredth
 
 
+@pytest.mark.parametrize(("seconds", "steps"), [(70, [0, 1, 2, 199]), (400, [0, 1, 199])])
+def test_long_steps_are_timed_only_until_they_add_up_to_minutes(seconds, steps):
+    def method(work):
+        for epoch in track(range(200)):
+            work(epoch, seconds, grows=50 * (seconds > 100))
+
+    assert projected(method) == (steps, 200 * seconds)
+
+
 def test_only_the_outermost_long_loop_is_cut():
     def method(work):
         for _ in track(range(2)):

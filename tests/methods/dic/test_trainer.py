@@ -1,3 +1,5 @@
+from functools import partial
+
 import numpy as np
 import pytest
 import torch
@@ -51,9 +53,22 @@ def test_inference_in_blocks_equals_inference_in_one_piece(layer, block_spots):
     space = Space(rng.uniform(size=(120, 2)), np.zeros(120))
     edges = relational_edges(features, space, neighbors=8, expression_neighbors=6)
     model = Hergast(10, layer=layer, shared_query_key=layer == "pyg")
-    blocks = conquer(model.eval().layers(), features, edges, block_spots=block_spots)
-    whole = model(torch.from_numpy(features), Graph.of(edges)).detach()
-    np.testing.assert_allclose(blocks, whole, atol=1e-5)
+    whole = model.eval()(torch.from_numpy(features), Graph.of(edges)).detach()
+    for order in (None, rng.permutation(120)):
+        blocks = conquer(model.layers(), features, edges, order=order, block_spots=block_spots)
+        np.testing.assert_allclose(blocks, whole, atol=1e-5)
+
+
+@pytest.mark.parametrize("use_dic", [True, False])
+def test_inference_works_on_few_spots_twice_however_they_are_ordered(use_dic):
+    rng, seen = np.random.default_rng(0), []
+    features = rng.normal(size=(16_000, 10)).astype(np.float32)
+    space = Space(rng.uniform(size=(16_000, 2)), np.zeros(16_000))
+    edges_among = partial(relational_edges, neighbors=8, expression_neighbors=0)
+    trainer = Trainer(Hergast(10), features, space, edges_among, Training(1, 0.1), dic=use_dic)
+    found = trainer.infer([lambda rows, _: seen.append(len(rows)) or rows], block_spots=1024)
+    np.testing.assert_array_equal(found, features)
+    assert sum(seen) < 1.4 * len(features)
 
 
 @pytest.mark.parametrize(("use_dic", "slides"), [(True, 1), (False, 1), (False, 2)])
