@@ -60,11 +60,12 @@ def open_folder(path: Path | str) -> Folder:
         return Folder.open(path)
     try:
         with gzip.open(path / SHARED_RECORDS) as file:
-            if len(text := file.read(MAX_BYTES + 1)) > MAX_BYTES:
-                raise InputError(f"{path} has over {MAX_BYTES >> 20} MiB of records")
-        records = json.loads(text)
+            text = file.read(MAX_BYTES + 1)
+        records = json.loads(text) if len(text) <= MAX_BYTES else None
     except (OSError, EOFError, ValueError, RecursionError, zlib.error):
         raise _damaged(path) from None
+    if len(text) > MAX_BYTES:
+        raise InputError(f"{path} has over {MAX_BYTES >> 20} MiB of records")
     if not isinstance(records, dict) or MANIFEST not in records:
         raise _damaged(path)
     return SharedFolder(path, records=records).require_known_format()

@@ -10,6 +10,7 @@ from matplotlib.transforms import offset_copy
 
 from ...records.plan import DatasetSpec, Limits
 from ...records.results import LIMIT_STATUSES
+from ...study.sweeps import as_text
 from ..analysis.axes import along, differing, settings_of
 from ..analysis.costs import (
     MEASURES,
@@ -27,6 +28,7 @@ from ..wording import listed, number, status_words
 from .canvas import Plot, left_out, legend_below, log_scale, mark, panels, short, spread, wrapped
 
 MAX_FIGURES = 4
+MAX_LINES, MAX_PARTS = 10, 3
 MARKS_IN_ROW, MARK_PITCH = 4, 6  # the second in points
 SETUP_STYLES = ("-", "--", ":", "-.")
 STOPPED: dict[str, Any] = {"marker": "X", "ms": 6, "mec": "white", "mew": 0.4, "linestyle": ""}
@@ -52,12 +54,27 @@ def scaling_plots(findings: Findings) -> Iterator[Plot]:
     titles = {group[0].series: title for title, group in groups.items()}
     for series in shown:
         runs = findings.costs[findings.costs["dataset"].isin([each.label for each in series])]
-        drawn = with_projected_times(runs)
-        if measures := [measure for measure in MEASURES if (drawn[measure.column] > 0).any()]:
-            title = titles.get(series[0].series, series[0].name)
-            caption = CAPTION + PROJECTION * bool((runs["status"] == PROJECTED).any())
-            caption += _confounded(series) + left_out(len(shown), len(every), "series")
-            yield _plot(findings, runs, measures, title, caption)
+        for variant, part in _parts(findings, runs).items():
+            drawn = with_projected_times(part)
+            if measures := [measure for measure in MEASURES if (drawn[measure.column] > 0).any()]:
+                title = titles.get(series[0].series, series[0].name) + variant
+                caption = CAPTION + PROJECTION * bool((part["status"] == PROJECTED).any())
+                caption += _confounded(series) + left_out(len(shown), len(every), "series")
+                yield _plot(findings, part, measures, title, caption)
+
+
+def _parts(findings: Findings, runs: Any) -> dict[str, Any]:
+    """By the end of a title. Too many lines are divided by the swept settings that they change."""
+
+    def changed(label: str) -> str:
+        spec = findings.methods[label]
+        settings = {key: v for key, v in spec.swept.items() if v != spec.defaults.get(key)}
+        return "".join(f", {key}={as_text(value)}" for key, value in settings.items())
+
+    variants = runs["method"].map(changed)
+    if runs["method"].nunique() <= MAX_LINES or variants.nunique() > MAX_PARTS:
+        return {"": runs}
+    return dict(list(runs.groupby(variants, sort=False)))
 
 
 def _plot(findings: Findings, runs: Any, measures: list[Measure], title: str, caption: str) -> Plot:

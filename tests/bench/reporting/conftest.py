@@ -20,6 +20,7 @@ from tissuebench.bench.records.truth import Truth
 from tissuebench.bench.results.folder import Folder
 from tissuebench.bench.scoring.registry import score_groups
 from tissuebench.bench.util.arrays import save_array
+from tissuebench.methods.registry import shipped_methods
 
 HARDWARE = Hardware(cpu="Test CPU", cores=4, memory_gib=16, system="Linux x86_64", gpu=None)
 
@@ -27,6 +28,8 @@ HARDWARE = Hardware(cpu="Test CPU", cores=4, memory_gib=16, system="Linux x86_64
 def method_entry(method):
     """A name, or a table of name, output and settings, as a command that is never started."""
     entry = {"output": "labels"} | ({"name": method} if isinstance(method, str) else method)
+    if entry["name"] in shipped_methods():
+        return method
     settings = set(entry) - {"name", "output", "scale", "sweep", "tune"}
     settings |= {*entry.get("sweep", {}), *entry.get("tune", {})}
     name = entry["name"].encode().hex()

@@ -51,6 +51,22 @@ def test_growth_is_fitted_to_finished_sizes_and_failures_are_marked(fake_results
     assert ("None", [[0, 60], [1, 60]]) in drawn
 
 
+@pytest.mark.parametrize("sweeping", [2, 6])
+def test_many_lines_are_drawn_apart_by_the_setting_they_sweep(fake_results, tmp_path, sweeping):
+    names = ["hergast", "stagate", "graphst", "sedr", "const", "spagcn"][:sweeping]
+    methods = [
+        "pca",
+        *({"name": name, "sweep": {"dic": [False, True]}} for name in names),
+    ]
+    datasets = [{"simulator": "tissue", "sweep": {"spots": [1000, 2000]}}]
+    results = fake_results(tmp_path, methods, lambda run: 0.5, datasets=datasets)
+    drawn = {plot.title: set(plot.table["method"]) for plot in draw(scaling_plots, results)}
+    patched = {"pca", *(f"{name} (dic=true)" for name in names)}
+    whole = {f"{name} (dic=false)" for name in names}
+    apart = {"Growth: tissue": patched, "Growth: tissue, dic=false": whole}
+    assert drawn == (apart if sweeping == 6 else {"Growth: tissue": patched | whole})
+
+
 def test_marks_at_a_limit_do_not_hide_each_other(fake_results, tmp_path):
     def outcome(run):
         is_small = run.dataset.settings["spots"] == 1000
