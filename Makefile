@@ -22,13 +22,8 @@ benchmark: .venv/.has-tox
 	.venv/bin/tox -e benchmark
 
 results: install
-	$(INSTALL) --editable '.[test]'
-	.venv/bin/tissuebench run cost
-	rm -rf build/cost
-	.venv/bin/tissuebench share tissuebench-results/cost --out build/cost
-	rm -rf results/cost
-	mv build/cost results/cost
-	TISSUEBENCH_TEST_REWRITE=1 .venv/bin/pytest tests/test_published.py
+	.venv/bin/python results/publish.py $(STUDIES)
+	.venv/bin/python results/manual.py
 
 .venv/pyvenv.cfg:
 	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11) and "TissueBench needs Python 3.11 or newer: make PYTHON=python3.11")'

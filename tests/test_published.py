@@ -1,67 +1,72 @@
-"""The published results open, and the manual's tables are made from them.
+"""The published results open, and the manual's tables and figures are made from them.
 
-To bring the tables up to date, run this file with TISSUEBENCH_TEST_REWRITE=1.
+To bring the manual up to date, run results/manual.py.
 """
 
-import os
+import gzip
 import re
+import runpy
 from pathlib import Path
+from types import SimpleNamespace
 
 import pandas as pd
 import pytest
+from PIL import Image
 
-from tissuebench import bench
-from tissuebench.bench.reporting.wording import duration, size
+from tissuebench.bench.study.schema import load_study
 
-ROOT = Path(__file__).parents[1]
-FOLDERS = [file.parent for file in sorted(ROOT.glob("results/**/study.json"))]
-COLUMNS = {
-    "80,000 spots": (80_000, True),
-    "Without DIC": (80_000, False),
-    "640,000 spots": (640_000, True),
-    "Without DIC ": (640_000, False),
-}
+RESULTS = Path(__file__).parents[1] / "results"
+FOLDERS = [path for path in sorted(RESULTS.glob("[!_]*/*")) if path.is_dir()]
+manual = SimpleNamespace(**runpy.run_path(str(RESULTS / "manual.py")))
+each_folder = pytest.mark.parametrize("folder", FOLDERS, ids=lambda folder: folder.name)
 
 
-@pytest.mark.parametrize("folder", FOLDERS, ids=lambda folder: folder.name)
+def opened(folder):
+    return manual.published(folder.relative_to(RESULTS).as_posix())
+
+
+@each_folder
 def test_a_folder_opens_with_its_tables_and_one_version(folder):
-    results = bench.load_results(folder)
-    stored = pd.read_csv(folder / "runs.csv")
-    assert list(results.runs["status"]) == list(stored["status"])
-    assert list(results.runs["wall_s"]) == pytest.approx(list(stored["wall_s"]), nan_ok=True)
+    results = opened(folder)
+    runs, scores = pd.read_csv(folder / "runs.csv"), pd.read_csv(folder / "metrics.csv.gz")
+    assert list(results.runs["status"]) == list(runs["status"])
+    assert list(results.runs["wall_s"]) == pytest.approx(list(runs["wall_s"]), nan_ok=True)
+    assert list(results.metrics["value"]) == pytest.approx(list(scores["value"]), nan_ok=True)
     assert not results.outdated
     assert {len(versions) for versions in results.versions.values()} == {1}
 
 
-def cost_cell(run):
-    if run.status == "ok":
-        return f"{duration(run.wall_s)}, {size(run.peak_rss_mib)}"
-    if run.status == "projected":
-        return f"*{duration(run.projected_wall_s)}*, {size(run.peak_rss_mib)}"
-    return "not run" if run.message == "not run yet" else run.status.replace("_", " ")
+@each_folder
+def test_a_folder_has_the_study_that_made_it(folder):
+    (study,) = folder.glob("*.toml")
+    plan = opened(folder).manifest.plan
+    assert (plan.name, plan.file_digest) == (study.stem, load_study(study).digest)
+    assert not [note for note in plan.notes if note.startswith("Changed from")]
 
 
-def cost_table(runs):
-    lines = [["Method", *map(str.strip, COLUMNS)], ["---"] * (1 + len(COLUMNS))]
-    for name, own in runs.groupby("method_name", sort=False):
-        spots = own["spots"].astype(int)
-        has_default_dic = ~own["method"].str.contains("dic=false")
-        chosen = (own[(spots == n) & (has_default_dic == dic)] for n, dic in COLUMNS.values())
-        lines.append([f"`{name}`", *("".join(map(cost_cell, r.itertuples())) for r in chosen)])
-    return "".join(f"| {' | '.join(cells)} |\n" for cells in lines)
-
-
-def test_the_tables_of_cost_are_those_of_the_study():
-    runs, page = (
-        bench.load_results(ROOT / "results/cost").runs,
-        ROOT / "docs/findings/performance.md",
+@each_folder
+def test_a_folder_names_no_place_on_the_machine(folder):
+    text = gzip.decompress((folder / "records.json.gz").read_bytes()).decode()
+    assert not re.findall(
+        r"/(?:tmp|home|root|work|Users)/", text + (folder / "runs.csv").read_text()
     )
-    tables = (cost_table(own) for _, own in runs.groupby("task"))
-    wanted, count = re.subn(
-        r"(?m)^\| Method \| 80,000 spots \|.*\n(\|.*\n)+",
-        lambda _: next(tables),
-        page.read_text("utf-8"),
+
+
+def test_the_folders_stay_small():
+    kept = [file for kind in ("*.gz", "runs.csv") for file in RESULTS.rglob(kind)]
+    assert 0 < sum(file.stat().st_size for file in kept) < 15e6
+
+
+def test_the_manuals_tables_are_those_of_the_folders():
+    pages = [page.read_text("utf-8") for page in manual.PAGES]
+    assert sorted(name for page in pages for _, name in manual.TABLE.findall(page)) == sorted(
+        manual.TABLES
     )
-    if os.environ.get("TISSUEBENCH_TEST_REWRITE") == "1":
-        page.write_text(wanted, "utf-8")
-    assert (count, page.read_text("utf-8")) == (2, wanted)
+    for page in pages:
+        assert page == manual.with_tables(page)
+
+
+@pytest.mark.parametrize("figure", manual.FIGURES, ids=lambda figure: figure.name)
+def test_the_manuals_figures_are_drawn_from_the_folders(figure):
+    with Image.open(figure) as picture:
+        assert picture.text["Source"] == manual.source_of(figure)

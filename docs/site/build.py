@@ -18,8 +18,8 @@ PAGES = ROOT / "build/pages"
 # They keep their places, so that a link works both here and in the repository.
 LINKED = [
     *("README.md", "CHANGELOG.md", "CITATION.cff", "docs/**/*.md", "docs/**/*.png"),
-    *("examples/*.*", "bench/studies/*.toml", "results/README.md", "results/**/*.png"),
-    "results/unlabelled/*.csv",
+    *("docs/**/*.csv", "examples/*.*", "bench/studies/*.toml"),
+    *("results/README.md", "results/*/*/*.toml"),
 ]
 MODULES = ["bench", "methods", "methods.dic", "methods.graphs", "methods.preprocess", "simulators"]
 

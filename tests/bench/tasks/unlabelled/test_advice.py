@@ -11,7 +11,7 @@ from tissuebench.bench.tasks.unlabelled.tables import trial_table
 from tissuebench.bench.tasks.unlabelled.trial import Trial, shipped_trial
 from tissuebench.bench.tasks.unlabelled.trial.summary import outcome
 
-MEASURED = Path(__file__).parents[4] / "results/unlabelled"
+MEASURED = Path(__file__).parents[4] / "docs/findings/unlabelled"
 ARIS = [0.1, 0.2, 0.3, 0.4, 0.7]
 
 

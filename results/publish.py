@@ -1,0 +1,35 @@
+"""Run the published studies, or those named, and put a shared copy of each beside its file."""
+
+import gzip
+import sys
+import tempfile
+from pathlib import Path
+
+from tissuebench import bench
+
+RESULTS = Path(__file__).resolve().parent
+STUDIES = {file.stem: file for file in sorted(RESULTS.glob("*/*/*.toml"))}
+
+
+def publish(results: Path, target: Path) -> None:
+    with tempfile.TemporaryDirectory() as scratch:
+        shared = bench.share_results(results, scratch).folder.path
+        for name in ("records.json.gz", "runs.csv"):
+            (target / name).write_bytes((shared / name).read_bytes())
+        scores = gzip.compress((shared / "metrics.csv").read_bytes(), mtime=0)
+        (target / "metrics.csv.gz").write_bytes(scores)
+
+
+def main(names: list[str]) -> str | None:
+    if unknown := sorted(set(names) - set(STUDIES)):
+        return f"{unknown[0]} is not published; the studies are {', '.join(STUDIES)}"
+    for name in names or STUDIES:
+        results = bench.run_study(STUDIES[name], report=False)
+        if results.interrupted or (results.runs["status"] == "unavailable").any():
+            return f"{name} is unfinished; see the messages in {results.folder.path / 'runs.csv'}"
+        publish(results.folder.path, STUDIES[name].parent)
+    return None
+
+
+if __name__ == "__main__":
+    sys.exit(main(sys.argv[1:]))
