@@ -121,6 +121,6 @@ def test_the_shipped_table_follows_from_the_measured_scores():
 
 
 def test_the_manual_shows_the_shipped_table():
-    page, trial = (MEASURED.parents[1] / "docs/findings/unlabelled.md").read_text(), shipped_trial()
+    page, trial = MEASURED.with_suffix(".md").read_text(), shipped_trial()
     for row in (row for goal in trial.goals for row in trial_table(trial, goal).rows):
         assert " | ".join(cell.text for cell in row) in page
