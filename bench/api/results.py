@@ -168,7 +168,7 @@ def make_report(
     in_place = out is None or [Path(out).resolve()] == [Path(path).resolve() for path in paths]
     folder = open_folder(paths[0]) if in_place else merge_results(paths, str(out))
     with folder.lock("tables"):
-        results = load_results(folder.path)
+        results = Results(**vars(read_results(folder)))
         results.write_tables()
         results = results.choose(methods, rank_by, against)
         write_report(results, results.choices)

@@ -15,7 +15,7 @@ from ..usage.record import Usage
 from ..util.files import atomic
 from .folder import MANIFEST, SHARED_RECORDS, Folder
 
-MAX_BYTES = 2**29  # unpacked; the largest study that can be planned takes about a third
+MAX_BYTES = 2**29  # unpacked; a study has at most 20,000 runs, and one takes about 8 kB
 
 
 @dataclass(frozen=True)

@@ -45,7 +45,6 @@ def copy_records(source: Folder, out: Path | str) -> Folder:
         if record := source.record(run):
             record.used = copy_usage(record.used)
             target.add(target.run(run) / "record.json", hidden(record))
-    for run in runs:  # apart from the records, since like beside like packs better
         if scores := source.scores(run):
             scores.used = [copy_usage(name) for name in scores.used]
             target.add(target.run(run) / "scores.json", hidden(scores))

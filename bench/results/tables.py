@@ -97,9 +97,9 @@ class StoredResults:
                 file.unlink(missing_ok=True)
 
 
-def read_results(path: Path | str) -> StoredResults:
+def read_results(source: Folder | Path | str) -> StoredResults:
     """Build the tables from the records in a results folder, finished or not."""
-    folder = open_folder(path)
+    folder = source if isinstance(source, Folder) else open_folder(source)
     manifest = folder.manifest()
     records = {run.id: record for run in manifest.plan.runs if (record := folder.record(run))}
     outdated = outdated_runs(folder, manifest.plan.with_shared, records)
