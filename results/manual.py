@@ -138,6 +138,12 @@ def cost_table(task: str) -> str:
     return markdown(["Method", "80,000 spots", "Without DIC", "640,000 spots", "Without DIC"], rows)
 
 
+def five_million_table() -> str:
+    runs = pd.concat(published(f"cost/five-million{end}").runs for end in ("", "-imputed"))
+    rows = ([f"`{run.method}`", run.task, cost_cell(run)] for run in runs.itertuples())
+    return markdown(["Method", "Task", "Time and peak memory"], rows)
+
+
 PAPER_COLUMNS = {
     "Cell types": ("cell_type", "own", "ari"),
     "Through Leiden": ("cell_type", "leiden", "ari"),
@@ -155,6 +161,7 @@ TABLES: dict[str, Callable[[], str]] = {
     "paper-80k": partial(simulation_table, "accuracy/paper-80k", PAPER_COLUMNS),
     "cost-clustering": partial(cost_table, "clustering"),
     "cost-imputation": partial(cost_table, "imputation"),
+    "five-million": five_million_table,
 }
 # Each figure's folder, and the report's figure that it is.
 FIGURES = {
