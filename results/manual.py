@@ -122,7 +122,7 @@ def cost_cell(run: Any) -> str:
         return f"{duration(run.wall_s)}, {size(run.peak_rss_mib)}"
     if run.status == "projected":
         return f"*{duration(run.projected_wall_s)}*, {size(run.peak_rss_mib)}"
-    return "not run" if run.message == "not run yet" else status_words(run.status)
+    return status_words(run.status)
 
 
 def cost_table(task: str) -> str:
@@ -166,6 +166,7 @@ TABLES: dict[str, Callable[[], str]] = {
 # Each figure's folder, and the report's figure that it is.
 FIGURES = {
     ROOT / "docs/overview.png": ("accuracy/real", "plot_overview", ""),
+    ROOT / "docs/findings/cost.png": ("cost/methods", "plot_cost", "task=clustering"),
 }
 
 

@@ -39,8 +39,12 @@ def along(
             groups.setdefault(spec.name, {}).setdefault(identity, []).append(item)
     titled = {}
     for name, namesakes in groups.items():
-        shown = differing([rests[identity] for identity in namesakes])
+        every = [rests[identity] for identity in namesakes]
+        tasks_differ = "task" in differing(every)
         for identity, group in namesakes.items():
+            # Each task has settings of its own, so its name alone tells it from another.
+            rivals = [rest for rest in every if rest.get("task") == rests[identity].get("task")]
+            shown = differing(rivals) + ["task"] * tasks_differ
             if len({spec_of(item).label for item in group}) > 1:
                 titled[with_settings(name, {key: rests[identity].get(key) for key in shown})] = (
                     group

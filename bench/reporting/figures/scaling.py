@@ -26,9 +26,12 @@ from ..palette import Style
 from ..statistics import MIN_SIZES
 from ..wording import listed, number, status_words
 from .canvas import Plot, left_out, legend_below, log_scale, mark, panels, short, spread, wrapped
+from .line_names import MAX_CHARACTERS, NAME_PITCH, name_ends
 
 MAX_FIGURES = 4
 MAX_LINES, MAX_PARTS = 10, 3
+NAMED_LINES = range(7, 31)  # fewer need only the legend, and more do not fit
+PANEL_HEIGHT, PANEL_MARGINS = 2.8, 0.8  # inches
 MARKS_IN_ROW, MARK_PITCH = 4, 6  # the second in points
 SETUP_STYLES = ("-", "--", ":", "-.")
 STOPPED: dict[str, Any] = {"marker": "X", "ms": 6, "mec": "white", "mew": 0.4, "linestyle": ""}
@@ -78,10 +81,13 @@ def _parts(findings: Findings, runs: Any) -> dict[str, Any]:
 
 
 def _plot(findings: Findings, runs: Any, measures: list[Measure], title: str, caption: str) -> Plot:
-    figure, grid = panels(len(measures), columns=2, height=2.8)
+    names = _names(findings, runs)
+    height = max(PANEL_HEIGHT, 2 * NAME_PITCH * len(names) + PANEL_MARGINS)
+    figure, grid = panels(len(measures), columns=2, height=height)
     stopped = runs["status"].isin(LIMIT_STATUSES)
     runs = runs.assign(crashed=(runs["status"] == "error") | (stopped & runs[TIME.column].isna()))
     keys, tables, fitted = {}, [], False
+    ends: list[dict[str, tuple[float, float, str]]] = [{} for _ in measures]
     for (method, setup), own in runs.groupby(["method", "setup"], sort=False):
         exponents = {f"{m.column}_exponent": growth(own, m)[0] for m in measures}
         tables.append(own.drop(columns="crashed").assign(**exponents).astype(object))
@@ -89,8 +95,9 @@ def _plot(findings: Findings, runs: Any, measures: list[Measure], title: str, ca
             continue
         style = findings.styles[method]
         dashes: Any = SETUP_STYLES[list(findings.setups).index(setup) % 4] if setup else "-"
-        for axes, measure in zip(grid, measures, strict=True):
-            _draw(axes, own, measure, style, dashes)
+        for axes, measure, last in zip(grid, measures, ends, strict=True):
+            if (points := _draw(axes, own, measure, style, dashes)) and names:
+                last[names[method, setup]] = (*max(points), style.colour)
         fitted |= any(exponent is not None for exponent in exponents.values())
         label = _label(f"{method} [{setup}]" if setup else method, own, list(exponents.values()))
         is_measured = not (own["status"] == PROJECTED).any()
@@ -102,9 +109,13 @@ def _plot(findings: Findings, runs: Any, measures: list[Measure], title: str, ca
         _draw_failures(axes, runs, measure, findings.styles)
     planned = set(runs["run_id"])
     limits = {run.limits for run in findings.results.manifest.plan.runs if run.id in planned}
-    levels = [_shared_limit(limits, measure) for measure in measures]
-    for axes, measure, level in zip(grid, measures, levels, strict=True):
+    # A projected time may pass the time limit, which held only for what was run.
+    is_projected = (runs["status"] == PROJECTED).any()
+    levels = [None if m.is_time and is_projected else _shared_limit(limits, m) for m in measures]
+    for axes, measure, level, last in zip(grid, measures, levels, ends, strict=True):
         _frame(axes, measure, list(runs["spots"].dropna().unique()), level)
+        if last:
+            name_ends(axes, last, height - PANEL_MARGINS)
     if any(levels):
         keys["(the limit)"] = Line2D([], [], **LIMIT)
     if stopped.any():
@@ -117,7 +128,20 @@ def _plot(findings: Findings, runs: Any, measures: list[Measure], title: str, ca
     return Plot(f"Growth: {title}", caption, figure, pd.concat(tables))
 
 
-def _draw(axes: Axes, runs: Any, measure: Measure, style: Style, dashes: str) -> None:
+def _names(findings: Findings, runs: Any) -> dict[tuple[str, str], str]:
+    """For the lines' ends, by method and setup: the shortest names that tell them apart, if any."""
+    lines = list(runs.groupby(["method", "setup"], sort=False).groups)
+    short_names = [findings.methods[method].name for method, _ in lines]
+    full_names = [f"{method} [{setup}]" if setup else method for method, setup in lines]
+    names = short_names if len(set(short_names)) == len(lines) else full_names
+    fits = len(lines) in NAMED_LINES and max(map(len, names)) <= MAX_CHARACTERS
+    return dict(zip(lines, names, strict=True)) if fits else {}
+
+
+def _draw(
+    axes: Axes, runs: Any, measure: Measure, style: Style, dashes: str
+) -> list[tuple[float, float]]:
+    """Gives the points that it drew."""
     runs = with_projected_times(runs)
     runs = runs[runs[measure.column] > 0]
 
@@ -125,10 +149,11 @@ def _draw(axes: Axes, runs: Any, measure: Measure, style: Style, dashes: str) ->
         own = runs[runs["status"] == status].groupby("dataset")[["spots", measure.column]]
         return own.median().sort_values("spots").to_numpy().T
 
-    axes.plot(*medians("ok"), linestyle=dashes, lw=1, **mark(style))
+    axes.plot(*(measured := medians("ok")), linestyle=dashes, lw=1, **mark(style))
     if (projected := medians(PROJECTED)).size:
-        axes.plot(*projected, linestyle=dashes, lw=1, color=style.colour, alpha=0.35)
+        axes.plot(*projected, linestyle=dashes, lw=1, color=style.colour, alpha=0.6)
         axes.plot(*projected, linestyle="", **mark(style, filled=False))
+    return [(spots, cost) for spots, cost in (*measured.T, *projected.T)]
 
 
 def _draw_failures(axes: Axes, runs: Any, measure: Measure, styles: Mapping[str, Style]) -> None:

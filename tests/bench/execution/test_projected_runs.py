@@ -79,6 +79,7 @@ def test_the_growth_figure_has_open_symbols_and_no_measured_time(results, monkey
     seconds = results.runs["projected_wall_s"][0]
     drawn = [line for line in plot.figure.axes[0].lines if seconds in list(line.get_ydata())]
     assert {line.get_mfc() for line in drawn if line.get_marker() != "None"} == {"white"}
+    assert [3_600, 3_600] not in [list(line.get_ydata()) for line in plot.figure.axes[0].lines]
     assert findings.costs["wall_s"].notna().tolist() == [False, False, True]
 
 

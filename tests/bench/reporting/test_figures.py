@@ -4,6 +4,7 @@ from matplotlib.colors import to_hex
 from scipy.spatial.distance import pdist
 
 from tissuebench.bench import load_results, plan_study
+from tissuebench.bench.reporting.analysis.axes import along
 from tissuebench.bench.reporting.analysis.findings import Findings
 from tissuebench.bench.reporting.figures.canvas import theme
 from tissuebench.bench.reporting.figures.cost import cost_plots
@@ -65,6 +66,35 @@ def test_many_lines_are_drawn_apart_by_the_setting_they_sweep(fake_results, tmp_
     whole = {f"{name} (dic=false)" for name in names}
     apart = {"Growth: tissue": patched, "Growth: tissue, dic=false": whole}
     assert drawn == (apart if sweeping == 6 else {"Growth: tissue": patched | whole})
+
+
+def test_crowded_lines_are_named_at_their_ends_in_order(fake_results, tmp_path):
+    names = [*"abcdefghijkl"]
+
+    def outcome(run):
+        spots = run.dataset.settings["spots"]
+        if run.method.name == "c" and spots > 1000:
+            return "error"
+        return {"wall_s": spots * (1 + names.index(run.method.name) / 100)}
+
+    datasets = [{"simulator": "tissue", "sweep": {"spots": [1000, 2000]}}]
+    (plot,) = draw(scaling_plots, fake_results(tmp_path, names[::-1], outcome, datasets=datasets))
+    plot.figure.draw_without_rendering()
+    texts = plot.figure.axes[0].texts
+    assert [text.get_text() for text in texts] == [*"abdefghijkl"]
+    assert texts[-1].xy == pytest.approx((2000, 2220))
+    places = [text.get_position()[1] for text in texts]
+    points = np.diff(places) * plot.figure.axes[0].bbox.height * 72 / plot.figure.dpi
+    assert points.min() > texts[0].get_fontsize()
+    assert 0 <= places[0] < places[-1] <= 1 + 1e-9
+
+
+def test_the_task_alone_tells_its_slides_from_those_of_another():
+    sizes = {"simulator": "tissue", "sweep": {"spots": [1000, 2000]}}
+    datasets = [sizes | {"stain": True}, sizes | {"task": "imputation", "genes": 300}]
+    plan = plan_study({"datasets": datasets, "methods": ["pca", "eags"]})
+    titles = along(["spots"], [run.dataset for run in plan.runs], lambda dataset: dataset)
+    assert list(titles) == ["tissue (task=clustering)", "tissue (task=imputation)"]
 
 
 def test_marks_at_a_limit_do_not_hide_each_other(fake_results, tmp_path):
