@@ -117,6 +117,39 @@ def simulation_table(folder: str, columns: dict[str, tuple[str, str, str]]) -> s
     return method_table(folder, cells, means[title])
 
 
+def imputation_scores(simulator: str, truth: str, metric: str) -> Any:
+    """Methods × settings of dropout and noise, each the mean over its replicates."""
+    scores = published("accuracy/imputation-grid").metrics
+    chosen = (scores["truth"] == truth) & (scores["metric"] == metric)
+    chosen &= scores["dataset"].str.startswith(simulator)
+    return scores[chosen].pivot_table("value", "method", "dataset")
+
+
+def imputation_table() -> str:
+    means = pd.DataFrame(
+        {
+            f"`{simulator}`: {title}": imputation_scores(simulator, "means", metric).mean(axis=1)
+            for simulator in ("copula", "tissue")
+            for title, metric in (("r", "pearson"), ("leakage", "marker_leakage"))
+        }
+    )
+    return method_table("accuracy/imputation-grid", two_places(means), means.iloc[:, 0])
+
+
+def eags_table() -> str:
+    """The paper's two scores, for the five methods that it compares."""
+    five, cells = ["eags", "spcs", "magic", "knn-smoothing", "stagate"], {}
+    l2, dbi = (
+        imputation_scores("copula", truth, metric).loc[five]
+        for truth, metric in (("counts", "l2"), ("domain", "dbi"))
+    )
+    for title, scores, decimals in (("L2 error", l2, 0), ("Davies–Bouldin index", dbi, 2)):
+        cells[title] = scores.mean(axis=1).map(partial(number, decimals=decimals))
+        lowest = (scores == scores.min()).sum(axis=1)
+        cells[f"{title}: lowest in"] = lowest.astype(str) + f" of {scores.shape[1]}"
+    return method_table("accuracy/imputation-grid", pd.DataFrame(cells), -l2.mean(axis=1))
+
+
 def cost_cell(run: Any) -> str:
     if run.status == "ok":
         return f"{duration(run.wall_s)}, {size(run.peak_rss_mib)}"
@@ -144,6 +177,27 @@ def five_million_table() -> str:
     return markdown(["Method", "Task", "Time and peak memory"], rows)
 
 
+def projection_table() -> str:
+    cut, full = (
+        published(f"cost/{name}").runs.set_index(["method", "spots"])
+        for name in ("projected", "in-full")
+    )
+    errors = {
+        "time": cut["projected_wall_s"] / full["wall_s"] - 1,
+        "memory": cut["peak_rss_mib"] / full["peak_rss_mib"] - 1,
+    }
+    columns = [(spots, name) for spots in full.index.unique("spots") for name in errors]
+    rows = (
+        [f"`{method}`", *(percent(errors[name][method, spots]) for spots, name in columns)]
+        for method in full.index.unique("method")
+    )
+    return markdown(["Method", *(f"{int(spots):,} spots: {name}" for spots, name in columns)], rows)
+
+
+def percent(share: float) -> str:
+    return f"{number(100 * share, 0, signed=abs(share) >= 0.005)}%"
+
+
 PAPER_COLUMNS = {
     "Cell types": ("cell_type", "own", "ari"),
     "Through Leiden": ("cell_type", "leiden", "ari"),
@@ -159,8 +213,12 @@ TABLES: dict[str, Callable[[], str]] = {
         for name in ("dlpfc-5000genes", "her2", "merfish-hypothalamus", "starmap-mpfc")
     },
     "paper-80k": partial(simulation_table, "accuracy/paper-80k", PAPER_COLUMNS),
+    "paper-640k": partial(simulation_table, "accuracy/paper-640k", PAPER_COLUMNS),
+    "imputation": imputation_table,
+    "eags-grid": eags_table,
     "cost-clustering": partial(cost_table, "clustering"),
     "cost-imputation": partial(cost_table, "imputation"),
+    "projections": projection_table,
     "five-million": five_million_table,
 }
 # Each figure's folder, and the report's figure that it is.

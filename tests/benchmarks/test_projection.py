@@ -11,6 +11,7 @@ from tissuebench import bench
 TIME_TARGET, MEMORY_TARGET = 0.15, 0.10
 SHORT_EPOCHS = {
     "hergast": 50,
+    "hergast-released": 50,
     "stagate": 50,
     "graphst": 100,
     "sedr": 50,
