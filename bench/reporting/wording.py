@@ -66,3 +66,7 @@ def duration(seconds: float) -> str:
 
 def size(mib: float) -> str:
     return f"{mib:,.0f} MiB" if mib < 1024 else f"{mib / 1024:.2f} GiB"
+
+
+def with_setup(method: str, setup: str) -> str:
+    return f"{method} [{setup}]" if setup else method

@@ -10,7 +10,7 @@ from ...worker.reporter import UNNAMED_STAGE
 from ..analysis.collections import Collection
 from ..analysis.costs import MEMORY, TIME, median_over
 from ..analysis.findings import Findings
-from ..wording import duration, with_direction
+from ..wording import duration, with_direction, with_setup
 from .canvas import (
     Plot,
     key_of,
@@ -117,7 +117,7 @@ def _stages(
         dataset: rows.pivot_table(["share", "mean_wall_s"], keys[1:], "stage", "sum", sort=False)
         for dataset, rows in own.groupby("dataset", sort=False)
     }
-    labels = [[f"{m} [{s}]" if s else m for m, s in each.index] for each in by_dataset.values()]
+    labels = [[with_setup(*row) for row in each.index] for each in by_dataset.values()]
     figure, grid = panels(len(by_dataset), columns=2, height=rows_height(labels))
     for axes, (dataset, wide), methods in zip(grid, by_dataset.items(), labels, strict=True):
         shares = wide["share"].reindex(columns=list(colours)).fillna(0)

@@ -24,7 +24,7 @@ from ..analysis.costs import (
 from ..analysis.findings import Findings
 from ..palette import Style
 from ..statistics import MIN_SIZES
-from ..wording import listed, number, status_words
+from ..wording import listed, number, status_words, with_setup
 from .canvas import Plot, left_out, legend_below, log_scale, mark, panels, short, spread, wrapped
 from .line_names import MAX_CHARACTERS, NAME_PITCH, name_ends
 
@@ -99,7 +99,7 @@ def _plot(findings: Findings, runs: Any, measures: list[Measure], title: str, ca
             if (points := _draw(axes, own, measure, style, dashes)) and names:
                 last[names[method, setup]] = (*max(points), style.colour)
         fitted |= any(exponent is not None for exponent in exponents.values())
-        label = _label(f"{method} [{setup}]" if setup else method, own, list(exponents.values()))
+        label = _label(with_setup(method, setup), own, list(exponents.values()))
         is_measured = not (own["status"] == PROJECTED).any()
         keys[label] = Line2D(
             [], [], linestyle=dashes, linewidth=1, **mark(style, filled=is_measured)
@@ -132,7 +132,7 @@ def _names(findings: Findings, runs: Any) -> dict[tuple[str, str], str]:
     """For the lines' ends, by method and setup: the shortest names that tell them apart, if any."""
     lines = list(runs.groupby(["method", "setup"], sort=False).groups)
     short_names = [findings.methods[method].name for method, _ in lines]
-    full_names = [f"{method} [{setup}]" if setup else method for method, setup in lines]
+    full_names = [with_setup(*line) for line in lines]
     names = short_names if len(set(short_names)) == len(lines) else full_names
     fits = len(lines) in NAMED_LINES and max(map(len, names)) <= MAX_CHARACTERS
     return dict(zip(lines, names, strict=True)) if fits else {}
