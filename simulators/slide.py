@@ -79,6 +79,9 @@ class Slide:
                     created = parent.create_dataset(name, shape, matrix.dtype)
                     created.attrs.update({"encoding-type": "array", "encoding-version": "0.2.0"})
                 parent[name][rows] = matrix
+            for stored in (file["X"], *file["layers"].values()):
+                if isinstance(stored, h5py.Group):
+                    _match_index_types(stored)
 
     def _layer(self, name: str) -> Iterator[tuple[slice, Floats]]:
         with threadpool_limits(1):
@@ -136,3 +139,10 @@ def _append_sparse(parent: h5py.Group, key: str, matrix: Sparse) -> None:
         stored.resize((length + len(values),))
         stored[length:] = values
     group.attrs.modify("shape", (len(group["indptr"]) - 1, matrix.shape[1]))
+
+
+def _match_index_types(group: h5py.Group) -> None:
+    """anndata keeps the stored types, and some of scipy's routines fail when the two differ."""
+    wanted = group["indices"].dtype
+    if len(group["indices"]) <= np.iinfo(wanted).max:
+        group["indptr"] = group.pop("indptr")[:].astype(wanted)

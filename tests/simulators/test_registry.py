@@ -12,6 +12,7 @@ from threadpoolctl import threadpool_limits
 
 from tissuebench import simulators
 from tissuebench.simulators import SIMULATORS, SimulationError
+from tissuebench.simulators.slide import Slide
 
 SEED = 2**32 - 1
 # Each spans several blocks.
@@ -53,11 +54,27 @@ def test_a_written_slide_is_the_simulated_one(name, slides, tmp_path):
     assert len(np.unique(dense(drawn.X), axis=0)) == drawn.n_obs
 
 
-def test_a_file_has_room_for_more_than_two_billion_entries(tmp_path):
-    tissue = SIMULATORS["tissue"]
-    tissue.write(tissue.settings(spots=100, genes=50), tmp_path / "slide.h5ad", seed=0)
+@pytest.mark.parametrize("name", ["tissue", "genes"])
+def test_every_other_spot_of_a_file_can_be_taken(tmp_path, name):
+    simulator = SIMULATORS[name]
+    simulator.write(simulator.settings(spots=100), tmp_path / "slide.h5ad", seed=0)
+    whole = ad.read_h5ad(tmp_path / "slide.h5ad")
+    half = whole[::2].copy()
+    for taken, matrix in [
+        (half.X, whole.X),
+        *((half.layers[k], m) for k, m in whole.layers.items()),
+    ]:
+        assert np.array_equal(dense(taken), dense(matrix)[::2])
+
+
+def test_a_file_has_room_for_more_entries_than_its_indices_can_count(tmp_path):
+    block = sparse.csr_matrix(np.ones((3, 100)))
+    block.indices = block.indices.astype(np.int8)  # so that 300 stand for two billion
+    Slide(np.zeros((3, 2)), list(map(str, range(100))), lambda rows: {"X": block}, {}).write(
+        tmp_path / "slide.h5ad"
+    )
     with h5py.File(tmp_path / "slide.h5ad") as file:
-        assert file["X/indptr"].dtype == np.int64
+        assert (file["X/indptr"].dtype, file["X/indptr"][-1]) == (np.int64, 300)
 
 
 def run(code, threads=1):
