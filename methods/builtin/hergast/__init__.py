@@ -62,9 +62,9 @@ def hergast(
     Leiden clusters the embedding.
 
     Where the paper is silent we follow the authors' code, except that counts are normalised to the
-    median total and logged, the cardinality vector starts at 0.01, and the decoder's bias starts at
-    the gene means. Data whose spot totals are signal, as from `genes`, are not normalised, as in
-    the paper. The reconstruction is returned on the input's scale.
+    median total and logged, the cardinality vector starts at 0.01, and for logged genes the
+    decoder's bias starts at their means. Data whose spot totals are signal, as from `genes`, are
+    not normalised, as in the paper. The reconstruction is returned on the input's scale.
 
     Parameters
     ----------
@@ -122,12 +122,15 @@ def hergast(
     features = prepare(adata, recipe, seed=seed, device=device)
     values = np.ascontiguousarray(dense(features.values))
     space = Space.of(adata)
+    is_amplification = not adata.uns.get("library_size", True)
     if radius is None:
         # The paper joins the nearest on its two simulations and on Visium HD's grid.
-        is_amplification = not adata.uns.get("library_size", True)
         radius = "none" if is_amplification or lattice_shape(space) == "square" else "auto"
     radius = resolve_radius(space, neighbors, None if radius == "none" else radius)
 
+    # A bias at the means keeps genes out of the ReLU's flat half. With large values it is a trap:
+    # the loss falls fastest by silencing the embedding, and every spot comes out the same.
+    starts_at_means = recipe.log and not (recipe.is_centred or is_amplification)
     torch.manual_seed(seed)
     model = Hergast(
         values.shape[1],
@@ -138,7 +141,8 @@ def hergast(
         decoder_layers=decoder_layers,
         dropout=attention_dropout,
         layer=layer,
-        gene_means=None if recipe.is_centred else values.mean(axis=0, dtype=float),
+        non_negative=not recipe.is_centred,
+        bias=values.mean(axis=0, dtype=float) if starts_at_means else None,
     )
     edges_among = partial(
         relational_edges,

@@ -39,8 +39,8 @@ def relational_edges(
 class Hergast(GraphModel):
     """Two attention layers and a linear decoder.
 
-    Passing `gene_means` says that the input is expression: the output then goes through a ReLU,
-    and the decoder's bias starts at the means so that no gene starts in the ReLU's flat half.
+    With `non_negative`, the output goes through a ReLU. If `bias` is given, the decoder's starts
+    there and not at random.
     """
 
     def __init__(
@@ -54,7 +54,8 @@ class Hergast(GraphModel):
         decoder_layers: int = 1,
         dropout: float = 0.3,
         layer: str = "sparse",
-        gene_means: Array | None = None,
+        non_negative: bool = False,
+        bias: Array | None = None,
     ) -> None:
         super().__init__()
         attention = [
@@ -71,8 +72,9 @@ class Hergast(GraphModel):
         widening = [Linear(latent, hidden)] if decoder_layers == 2 else []
         last = Linear(hidden if widening else latent, inputs)
         self.decoder = nn.Sequential(*widening, last)
-        if gene_means is not None:
-            last.bias = nn.Parameter(torch.tensor(gene_means, dtype=torch.float32))
+        if bias is not None:
+            last.bias = nn.Parameter(torch.tensor(bias, dtype=torch.float32))
+        if non_negative:
             self.decoder.append(nn.ReLU())
 
     def layers(self) -> Sequence[Layer]:

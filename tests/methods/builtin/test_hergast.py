@@ -10,6 +10,7 @@ from tissuebench.methods import BadSetting, builtin_methods
 from tissuebench.methods.builtin.hergast.model import Hergast, relational_edges
 from tissuebench.methods.dic.trainer import Trainer, Training, conquer
 from tissuebench.methods.graphs.space import Space
+from tissuebench.simulators import SIMULATORS
 
 HERGAST = builtin_methods()["hergast"]
 RELEASED = builtin_methods()["hergast-released"]
@@ -118,6 +119,14 @@ def test_reconstruction_is_on_the_scale_of_the_counts_and_has_no_constant_gene(m
     np.testing.assert_allclose(result.sum(axis=1), counts.sum(axis=1), rtol=0.5)
     assert result.std(axis=0).min() > 0
     assert np.array_equal(adata.X.toarray(), counts)
+
+
+@pytest.mark.parametrize("method", [HERGAST, RELEASED], ids=lambda method: method.name)
+def test_large_unlogged_values_do_not_silence_the_embedding(method):
+    genes = SIMULATORS["genes"]
+    adata = genes.simulate(genes.settings(spots=400, pattern="disc"), seed=0)
+    result = method.run(adata, output="expression", epochs=15, patch_size=25)
+    assert (result["embedding"].std(axis=0) > 0.01).sum() >= 10
 
 
 def test_only_the_released_form_keeps_zeros(make_section):
