@@ -46,7 +46,9 @@ def styles_of(methods: Iterable[MethodSpec]) -> dict[str, Style]:
         name = re.sub(r" \[.*\]$", "", str(name))  # a merged folder's name, or "outdated"
         number = zlib.crc32(name.encode())
         colour = _colour(name, method) or USERS[number % len(USERS)]
-        choices = [Style(colour, MARKERS[(number // 8 % 7 + n) % len(MARKERS)]) for n in range(12)]
+        # By the colour's place, so that the three blues differ in shape.
+        first = (COLOURS.index(colour) if colour in COLOURS else number // 8) % 7
+        choices = [Style(colour, MARKERS[(first + n) % len(MARKERS)]) for n in range(12)]
         taken = list(styles.values())
         styles[method.label] = min(choices, key=taken.count)
     return styles

@@ -210,6 +210,8 @@ def test_each_published_method_of_a_task_has_a_colour_of_its_own(task, output):
         m.removesuffix("-authors"): styles[m].colour for m in names if not methods[m].control
     }
     assert len(set(published.values()) - set(USERS)) == len(published)
+    blues = {"hergast", "hergast-released", "spagcn", "scimpute"} & set(names)
+    assert len({styles[name].marker for name in blues}) == 3
 
 
 def test_clusters_take_the_colours_of_their_classes():
