@@ -33,7 +33,10 @@ def test_a_folder_opens_with_its_tables_and_one_version(folder):
     assert list(results.runs["wall_s"]) == pytest.approx(list(runs["wall_s"]), nan_ok=True)
     assert list(results.metrics["value"]) == pytest.approx(list(scores["value"]), nan_ok=True)
     assert not results.outdated
-    assert {len(versions) for versions in results.versions.values()} == {1}
+    # Each of the authors' packages has an environment of its own.
+    has_adapters = (runs["implementation"] == "authors").any()
+    for package in ["tissuebench"] if has_adapters else results.versions:
+        assert len(results.versions[package]) == 1
 
 
 @each_folder

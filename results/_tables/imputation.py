@@ -1,0 +1,84 @@
+"""Imputation and amplification."""
+
+from functools import partial
+from typing import Any
+
+import pandas as pd
+
+from tissuebench.bench.reporting.wording import number
+
+from .shared import mean_scores, method_table, two_places
+
+
+def imputation_scores(simulator: str, truth: str, metric: str) -> Any:
+    """Methods × settings of dropout and noise, each the mean over its replicates."""
+    scores = mean_scores("accuracy/imputation-grid", truth=truth, metric=metric)
+    return scores.filter(regex=f"^{simulator}")
+
+
+def imputation_table() -> str:
+    means = pd.DataFrame(
+        {
+            f"`{simulator}`: {title}": imputation_scores(simulator, "means", metric).mean(axis=1)
+            for simulator in ("copula", "tissue")
+            for title, metric in (("r", "pearson"), ("leakage", "marker_leakage"))
+        }
+    )
+    return method_table("accuracy/imputation-grid", two_places(means), means.iloc[:, 0])
+
+
+def eags_table() -> str:
+    """The paper's two scores, for the five methods that it compares."""
+    five, cells = ["eags", "spcs", "magic", "knn-smoothing", "stagate"], {}
+    l2, dbi = (
+        imputation_scores("copula", truth, metric).loc[five]
+        for truth, metric in (("counts", "l2"), ("domain", "dbi"))
+    )
+    for title, scores, decimals in (("L2 error", l2, 0), ("Davies–Bouldin index", dbi, 2)):
+        cells[title] = scores.mean(axis=1).map(partial(number, decimals=decimals))
+        lowest = (scores == scores.min()).sum(axis=1)
+        cells[f"{title}: lowest in"] = lowest.astype(str) + f" of {scores.shape[1]}"
+    return method_table("accuracy/imputation-grid", pd.DataFrame(cells), -l2.mean(axis=1))
+
+
+def real_imputation_table() -> str:
+    folder = "accuracy/real-imputed"
+    titles = {
+        "dlpfc-151673-5000genes": "DLPFC",
+        "starmap-v1": "STARmap V1",
+        "cosmx-lung-crop": "CosMx",
+    }
+    r, leakage = (
+        mean_scores(folder, metric=metric)[list(titles)].rename(columns=titles)
+        for metric in ("held_out_r", "marker_leakage")
+    )
+    cells = r.map(partial(number, decimals=3)).add_suffix(": r")
+    cells = cells.join(two_places(leakage).add_suffix(": leakage"))
+    return method_table(folder, cells, r.mean(axis=1))
+
+
+def amplification_table() -> str:
+    folder = "accuracy/amplification"
+    columns = {
+        "Disc: r": ("disc", "counts", "pearson"),
+        "Disc: `false_mark_r`": ("disc", "means", "false_mark_r"),
+        "Mixed: r": ("mixed", "counts", "pearson"),
+        "Mixed: `false_pattern`": ("mixed", "means", "false_pattern"),
+        "None: `false_pattern`": ("no-pattern", "means", "false_pattern"),
+        "None: `false_correlation`": ("no-pattern", "means", "false_correlation"),
+    }
+    means = pd.DataFrame(
+        {
+            title: mean_scores(folder, truth=truth, metric=metric)[dataset]
+            for title, (dataset, truth, metric) in columns.items()
+        }
+    )
+    return method_table(folder, two_places(means), means["Disc: r"])
+
+
+TABLES = {
+    "imputation": imputation_table,
+    "eags-grid": eags_table,
+    "real-imputed": real_imputation_table,
+    "amplification": amplification_table,
+}
