@@ -33,10 +33,9 @@ def test_a_folder_opens_with_its_tables_and_one_version(folder):
     assert list(results.runs["wall_s"]) == pytest.approx(list(runs["wall_s"]), nan_ok=True)
     assert list(results.metrics["value"]) == pytest.approx(list(scores["value"]), nan_ok=True)
     assert not results.outdated
-    # Each of the authors' packages has an environment of its own.
-    has_adapters = (runs["implementation"] == "authors").any()
-    for package in ["tissuebench"] if has_adapters else results.versions:
-        assert len(results.versions[package]) == 1
+    # The authors' clustering packages need different versions of Python and of libraries.
+    packages = ["tissuebench"] if folder.name == "authors" else results.versions
+    assert {len(results.versions[package]) for package in packages} == {1}
 
 
 @each_folder
