@@ -1,14 +1,20 @@
-"""The docs' examples run, and their links lead somewhere."""
+"""The docs' examples run, their commands parse, and their links lead somewhere."""
 
 import inspect
 import re
+import shlex
 import shutil
+from contextlib import nullcontext, suppress
 from pathlib import Path
 
 import pytest
+from cyclopts import MissingArgumentError
 
 from tissuebench import bench, methods, simulators
+from tissuebench.bench.commands.main import app, main
+from tissuebench.bench.study.tuning.grids import described, variants_in
 from tissuebench.bench.util.docstrings import described_parameters
+from tissuebench.methods.registry import shipped_methods
 
 ROOT = Path(__file__).parents[1]
 PAGES = [ROOT / "README.md", ROOT / "results/README.md", *sorted((ROOT / "docs").rglob("*.md"))]
@@ -22,6 +28,32 @@ PUBLIC = [
 
 def blocks(page, language):
     return re.findall(rf"```{language}\n(.*?)```", (ROOT / page).read_text(), re.DOTALL)
+
+
+def commands(page):
+    """The `tissuebench` commands of a page, each with whether it stands on a line of its own."""
+    text = page.read_text().replace("\\\n", " ")
+    for line in re.findall(r"^ *(?:\$ |- run: )?tissuebench (.*)", text, re.MULTILINE):
+        yield line, True
+    for mention in re.findall(r"`tissuebench\s([^`]*)`", text):
+        yield mention, False
+
+
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+def test_commands_parse(page):
+    for text, is_whole in commands(page):
+        arguments = shlex.split(text, comments=True)
+        # A sentence may name a command without the arguments that it needs.
+        with nullcontext() if is_whole else suppress(MissingArgumentError):
+            app.parse_args(arguments, exit_on_error=False, print_error=False)
+
+
+def test_the_listing_shows_each_grid_as_the_guide_says(capsys):
+    for name, method in shipped_methods().items():
+        assert main(["list", "methods", name]) == 0
+        printed = capsys.readouterr().out
+        expected = map(described, variants_in(method.tune)) if method.tune else ["It has no grid"]
+        assert all(text in printed for text in expected), name
 
 
 def test_the_docs_show_the_example_files():

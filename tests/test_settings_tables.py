@@ -1,6 +1,6 @@
-"""The docs' tables of settings are made from the methods' signatures and docstrings.
+"""The reference covers every method, and its tables of settings match the methods' signatures.
 
-To bring them up to date, run this file with TISSUEBENCH_TEST_REWRITE=1.
+To bring the tables up to date, run this file with TISSUEBENCH_TEST_REWRITE=1.
 """
 
 import json
@@ -11,15 +11,11 @@ from pathlib import Path
 import pytest
 
 from tissuebench.bench.util.docstrings import described_parameters
-from tissuebench.methods.builtin import SharedSettings
 from tissuebench.methods.contract import PROVIDED
 from tissuebench.methods.registry import shipped_methods
 
 PAGES = sorted((Path(__file__).parents[1] / "docs/reference").glob("*methods.md"))
 METHODS = shipped_methods()
-SHARED = described_parameters(SharedSettings)
-# The pages say in words which methods take these, and that each has its own `preprocessing`.
-UNLISTED = {"variable_genes", "components", "dic", "patch_size"}
 
 
 def defaults(name):
@@ -33,86 +29,62 @@ def shown(value):
     return f'`"{value}"`' if isinstance(value, str) else json.dumps(value)
 
 
+def rows_of(text):
+    """Split a table into its header and its rows, each a list of cells."""
+    header, _, *body = (
+        [cell.strip() for cell in line[1:-1].split("|")] for line in text.splitlines()
+    )
+    return header, body
+
+
 def table(rows):
     header, *body = (f"| {' | '.join(cells)} |\n" for cells in rows)
     return header + "|---" * len(rows[0]) + "|\n" + "".join(body)
 
 
-def method_table(name):
-    """A row per description, and a column for each method that only changes the defaults."""
-    function = METHODS[name].function
-    variants = [
-        key for key, each in METHODS.items() if getattr(each.function, "func", 0) is function
-    ]
-    described, own, shared = described_parameters(function), {}, []
-    for setting, default in defaults(name).items():
-        if described[setting] != SHARED.get(setting):
-            own.setdefault(described[setting], []).append(setting)
-        elif setting not in UNLISTED and default != shown(name):
-            shared.append(setting)
-    if shared:
-        own["[Shared](methods.md#shared-settings)."] = shared
-
-    rows = [["Setting", "Default", *(f"`{variant}`" for variant in variants), "Meaning"]]
-    for meaning, settings in own.items():
-        usual, *others = (", ".join(map(defaults(key).get, settings)) for key in [name, *variants])
-        changed = [other if other != usual else "" for other in others]
-        rows.append([", ".join(f"`{each}`" for each in settings), usual, *changed, meaning])
-    return table(rows)
-
-
-def shared_table():
-    rows = [["Setting", "Default", "Meaning"]]
-    for setting, meaning in SHARED.items():
-        values = {
-            defaults(name).get(setting)
-            for name, each in METHODS.items()
-            if each.implementation == "tissuebench"
-            and described_parameters(each.function).get(setting) == meaning
-        }
-        if values != {None}:
-            rows.append([f"`{setting}`", values.pop() if len(values) == 1 else "varies", meaning])
-    return table(rows)
-
-
-def with_defaults(overview):
-    """A table with a row per method, in which only the last column is ours to write."""
-    header, _, *body = (line[2:-2].split(" | ") for line in overview.splitlines())
+def with_defaults(match):
+    """Fill in the last column of a table that has a row for each method."""
+    header, body = rows_of(match[0])
     for cells in body:
         listed = [f"`{key}` ({value})" for key, value in defaults(cells[0].strip("`")).items()]
         cells[-1] = ", ".join(listed)
     return table([header, *body])
 
 
-def regenerated(section):
-    title = section.partition("\n")[0].strip("#` ").lower()
-    section = re.sub(
-        r"(?m)^\|.* Settings \|\n(\|.*\n)+", lambda old: with_defaults(old[0]), section
-    )
-    return re.sub(
-        r"(?m)^\| Setting \|.*\n(\|.*\n)+",
-        lambda _: shared_table() if title == "shared settings" else method_table(title),
-        section,
-    )
+def with_differences(match):
+    """List the settings in which two forms of a method differ, and keep the page's meanings."""
+    header, body = rows_of(match[0])
+    meanings = {cells[0].strip("`"): cells[-1] for cells in body}
+    first, second = (defaults(name.strip("`")) for name in header[1:3])
+    rows = [
+        [f"`{key}`", first[key], second[key], meanings.get(key, "")]
+        for key in first
+        if first[key] != second[key]
+    ]
+    return table([header, *rows])
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
 def test_the_tables_match_the_code(page):
-    wanted = "".join(map(regenerated, re.split(r"(?m)^(?=## )", page.read_text("utf-8"))))
+    wanted = re.sub(r"(?m)^\|.* Settings \|\n(\|.*\n)+", with_defaults, page.read_text("utf-8"))
+    wanted = re.sub(r"(?m)^\| Setting \|.*\n(\|.*\n)+", with_differences, wanted)
     if os.environ.get("TISSUEBENCH_TEST_REWRITE") == "1":
         page.write_text(wanted, "utf-8")
     assert page.read_text("utf-8") == wanted, "run this test with TISSUEBENCH_TEST_REWRITE=1"
 
 
 @pytest.mark.parametrize("name", METHODS)
-def test_every_setting_is_described_and_in_a_table(name):
+def test_every_setting_is_described(name):
+    """The manual leaves the settings to `tissuebench list`, which prints these descriptions."""
     described = set(described_parameters(METHODS[name].function))
     assert set(defaults(name)) <= described <= {"adata", *METHODS[name].parameters}
-    text = "".join(page.read_text("utf-8") for page in PAGES)
-    own_table = rf"^## `?{name}`?\n((?!## ).*\n)*\| Setting \|"
-    own_column = rf"^\| Setting \|.* `{name}` \|"
-    own_row = rf" Settings \|\n(\|.*\n)*\| `{name}` \|"
-    assert re.search(f"(?im){own_table}|{own_column}|{own_row}", text)
+
+
+@pytest.mark.parametrize("name", METHODS)
+def test_every_method_is_in_the_reference_with_its_citation(name):
+    text = " ".join(word for page in PAGES for word in page.read_text("utf-8").split())
+    assert f"`{name}`" in text
+    assert (METHODS[name].citation or "").partition(";")[0] in text
 
 
 def test_descriptions_are_read_by_name_and_on_one_line():

@@ -32,11 +32,13 @@ def check(
     metric
         Gate only this metric; may be repeated. Default: all but the diagnostics.
     tolerance
-        Such as ari=0.03 or l2=5%; may be repeated.
+        How far a mean may fall, such as ari=0.03 or l2=5%; may be repeated. A diagnostic that is
+        given one is gated too.
     time
-        Gate time too, where hardware, threads and jobs match.
+        Gate time too, where hardware, threads, jobs and device match. It may grow by 25%, or by
+        0.5 s if that is more.
     memory
-        Gate peak memory too, where they match.
+        Gate peak memory too, where they match. It may grow by 10%, or by 20 MiB if that is more.
     allow_different_data
         Take data that are not the baseline's as another draw of the same kind.
     allow_outdated

@@ -77,8 +77,8 @@ def run(
     dry_run
         Check the study, list its runs, and estimate their time from those in the results folder.
     project_epochs
-        Run only this many epochs of each training stage, and project the time of all. Such runs
-        get no scores.
+        Run only this many epochs of each training stage, and project the time of all. It is at
+        least 3, and such runs get no scores.
     beside
         `real` for our published runs, or a results folder: rank your methods among its runs of the
         same sections, with its clusterers, replicates and controls.

@@ -1,4 +1,8 @@
-"""Estimates how long a study's remaining runs will take, from the runs that its folder holds."""
+"""Estimates how long a study's remaining runs will take, from the runs that its folder holds.
+
+It goes by runs of the same method on other replicates, sections or sizes, including projected ones.
+So a new folder gives no estimate.
+"""
 
 import math
 import time

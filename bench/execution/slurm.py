@@ -1,4 +1,8 @@
-"""Runs a study's series as SLURM job arrays. Jobs and harness share the results folder."""
+"""Runs a study's series as SLURM job arrays. Jobs and harness share the results folder.
+
+One job does one method, dataset and replicate, at all its sizes. If a job ends without a result,
+its runs are `skipped`, and the next command does them.
+"""
 
 import math
 import os

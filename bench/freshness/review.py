@@ -1,4 +1,14 @@
-"""Goes through a folder before a study runs, and decides which stored runs can be reused."""
+"""Goes through a folder before a study runs, and decides which stored runs can be reused.
+
+A run is repeated if its data or anything that it used has changed, or if its prediction is damaged.
+A change in the scoring only takes its scores again. A finished run is never repeated for other
+jobs, threads or hardware.
+
+A failure that may pass by itself is always tried again: an error of a command, a child process or
+a file operation, a missing package, or a GPU that filled before the study's limit was reached.
+Other failures are tried again if the machine has more room or `retry` is given. A run that met a
+limit is also tried again under other limits, with fewer jobs, or on other hardware.
+"""
 
 from collections import Counter
 from collections.abc import Collection, Iterator, Sequence

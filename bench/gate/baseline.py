@@ -1,4 +1,9 @@
-"""Write and read a baseline: three small text files, fit to commit."""
+"""Write and read a baseline: three small text files, fit to commit.
+
+`baseline.json` has the study's name and the versions of the format, the metrics, the clusterers and
+the libraries. `runs.csv` has each run's status, cost and hardware, and a hash of its data.
+`scores.csv` has one score a line.
+"""
 
 import csv
 from collections.abc import Sequence

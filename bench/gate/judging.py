@@ -2,6 +2,20 @@
 
 The baseline alone sets how far the mean, and each replicate, may fall. New results can narrow those
 limits, by showing that the method repeats its scores, and can never widen them.
+
+With one replicate, the tolerance alone decides. With more, these limits allow for chance. The
+figures in brackets are for an ARI of 0.5.
+
+- The mean may fall as far as the baseline's spread explains, by a one-sided t bound. A few
+  replicates can miss a method's bad runs, so the mean of n replicates may fall by at least 8/√n
+  default tolerances, but never by more than a collapse (0.09 to 0.2 with three replicates).
+- If the replicates fall together, the tightest of the paired and pooled t bounds applies to the
+  mean instead, down to the tolerance (as little as 0.02).
+- One replicate has collapsed if it loses ten default tolerances, or three quarters of its lead over
+  a useless output (0.2). Raising a tolerance raises the first amount by as much.
+- If the method's scores do not repeat, a collapsed replicate must also lie five standard deviations
+  under the baseline's mean. That distance is kept between seven and fifteen default tolerances, and
+  is never less than a collapse (0.2 to 0.3).
 """
 
 import math

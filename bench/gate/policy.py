@@ -1,4 +1,7 @@
-"""Decide what is gated, in which direction, and with what tolerance."""
+"""Decide what is gated, in which direction, and with what tolerance.
+
+Each metric declares its own default tolerance, in `@metric`. Those of time and memory are here.
+"""
 
 import math
 from collections.abc import Mapping, Sequence

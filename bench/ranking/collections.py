@@ -1,6 +1,10 @@
 """Rank the methods over the sections of one collection and goal, and compare them in pairs.
 
 Seeds are averaged within a section, and sections within a donor. Only what is left is evidence.
+
+A tuned method gets a stricter test, because each donor helps to choose settings for the others.
+With n independent results, the variance is multiplied by 1 + n / (n - 1). Its p-value is also at
+least that of its best variant times the number of variants.
 """
 
 import itertools

@@ -1,4 +1,11 @@
-"""Decide which differences between methods are more than chance. The report only words these."""
+"""Decide which differences between methods are more than chance. The report only words these.
+
+Within a collection, two methods are compared on the sections where both have a score. Across
+collections, the test is on the collections' means. It needs five independent collections with one
+metric, and collections that share a donor count as one, as do all simulated datasets. A leader that
+the scores chose is corrected as `picking` describes, and a method that the user chose by Holm's
+method. With fewer collections, the report counts those that the best method clearly wins.
+"""
 
 import itertools
 from collections.abc import Sequence

@@ -1,4 +1,10 @@
-"""Sets a study beside runs that were made before, such as our published ones."""
+"""Sets a study beside runs that were made before, such as our published ones.
+
+A study with fewer replicates than the rivals is compared with only that many of theirs. The rivals'
+controls stand in for the study's on the sections that they have. If their folder has kept its
+labels, their methods are mapped, and `run` scores them by each of the study's metrics that needs no
+embedding.
+"""
 
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace

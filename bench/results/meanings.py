@@ -2,6 +2,10 @@
 
 Our metrics and clusterers declare a version, which rises whenever their values change. So an edit
 to any other code, such as a reader, does not keep two folders from merging.
+
+The embeddings' `own` scores are left out if the folders differ in the default clusterer, or in the
+version of a clusterer that an own pipeline uses. A folder of format 1 has no versions, and merges
+only with others that the same code scored.
 """
 
 from collections.abc import Iterable, Iterator, Sequence

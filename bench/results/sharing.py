@@ -1,4 +1,12 @@
-"""Copies a results folder for publishing: its records, without data, paths or secrets."""
+"""Copies a results folder for publishing: its records, without data, paths or secrets.
+
+Numbers stay, and so do the names of methods, sections, slides, label columns and files, without any
+URL or any folder outside the study's. A command keeps its program, and the names of its options and
+files. Descriptions and citations keep ordinary words, numbers and DOIs.
+
+A user's method or simulator with a withheld setting gets new ids, since an id is a digest against
+which a guess could be checked. Others' runs of it then stand in rows of their own.
+"""
 
 import json
 import re

@@ -2,6 +2,9 @@
 
 That is all that TissueBench's own steps use. For other code `tracer` sees the files, and needs from
 here only which folders were listed to find a module: other files may come and go in those.
+
+A wrapper that replaces PYTHONPATH, or starts Python with -I, leaves this module out. Any new file
+in a folder that it imports from then repeats its runs, so a wrapper should add to the variable.
 """
 
 from __future__ import annotations

@@ -42,6 +42,9 @@ def cellcharter_authors(
     and other spots their Visium benchmark. Several slides each get their own graph, and are
     batches to scVI.
 
+    Cells are joined by a Delaunay graph without its longest 1% of links. Other spots keep 5,000
+    variable genes, and are joined by their grid if they lie on one.
+
     Parameters
     ----------
     n_clusters

@@ -29,6 +29,8 @@ def eags_authors(adata: Any, *, components: Count = 50, expression_neighbors: Co
     Its filters cannot be turned off apart from its normalisation. So it is handed values that are
     normalised as it would, and the weights that it returns are applied to the counts.
 
+    Its time therefore includes one needless sparse product.
+
     Parameters
     ----------
     components

@@ -42,6 +42,9 @@ def spatialleiden_authors(
     resolutions. Cells follow the authors' guide. Other spots follow their paper, with spatially
     variable genes and MULTISPATI-PCA. It takes one slide.
 
+    For spots that are not cells, it takes 30 components of 3,000 genes. The paper has a
+    `layer_ratio` for each imaging platform, from 1.2 to 1.8.
+
     Parameters
     ----------
     n_clusters

@@ -56,6 +56,10 @@ def sigra(
     near the image's edge are kept, and inference runs on the whole graph. The loss has all three
     terms, which their latest Visium script leaves in an ablation's state.
 
+    The authors' crops are 30 to 200 pixels wide, or 0.16 to 1.5 times their radius. Where a crop
+    passes the image's edge, we repeat the edge's pixels. All slides of a dataset are cropped from
+    its one image.
+
     Parameters
     ----------
     neighbors

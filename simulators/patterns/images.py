@@ -1,4 +1,8 @@
-"""Read a user's drawing as a map of regions, one per flat colour."""
+"""Read a user's drawing as a map of regions, one per flat colour.
+
+The slide takes the image's shape, with y running down. Colours less than 12 apart in RGB count as
+one. A greyscale image with only the values 0 to 64 is read as region numbers.
+"""
 
 import warnings
 from dataclasses import dataclass

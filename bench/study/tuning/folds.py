@@ -1,4 +1,8 @@
-"""Decides, for each dataset, on which others a tuned method's variant is chosen."""
+"""Decides, for each dataset, on which others a tuned method's variant is chosen.
+
+Where possible, the choosing sections match it in `spots_are_cells`, and then in their corruption
+steps. A copy of a section never chooses for it, whatever the order or names of its spots and genes.
+"""
 
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass

@@ -40,6 +40,13 @@ def banksy(
     STARmap for domains of cells, and DLPFC for domains of larger spots. As there, Leiden clusters
     the embedding on 50 neighbours, and domains are refined by 6.
 
+    In the authors' code, a constant gene's gradient counts as a feature, though it reflects only
+    the spots' layout. Their code takes two coordinates. In ours a third counts in distances, but
+    not in the gradient's direction.
+
+    A large slide with over 7,700 genes is `skipped` if both the matrix and its covariance would
+    exceed 2 GiB.
+
     Parameters
     ----------
     neighbors

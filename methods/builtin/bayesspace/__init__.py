@@ -41,6 +41,15 @@ def bayesspace(
     follow version 1.5.1, whose label step is right and which counts every state, but do not round
     the weights' shape down.
 
+    That shape is 9.5 for 15 components, where the authors have 9. Since 2023 their label step uses
+    a transposed Cholesky factor, and they store every 100th state. A tie goes to the lowest label
+    here, and there to the label seen first. We have only the default model, without normal errors,
+    a precision per cluster or subspot enhancement.
+
+    The first labels come from our `mclust`, and the run fails where that gives no fit. A recipe
+    without PCA gets 15 components, and a run with over 500 dimensions is `skipped`. `graph` in the
+    run's notes says which lattice was found.
+
     Parameters
     ----------
     neighbors

@@ -33,6 +33,11 @@ def drimpute(
     k-means has 10 starts where the authors have 1,000, and past 10,000 spots is finished on all of
     them, not on further samples. Spots with no counts are left as they are.
 
+    The clusterings take six numbers of clusters, on Pearson's and on Spearman's correlation between
+    spots. A spot whose genes are all equal has no correlation, so it stays unchanged, where the
+    authors' code gives missing distances. We take no more dimensions than the rank of the
+    distances.
+
     Parameters
     ----------
     min_clusters, max_clusters

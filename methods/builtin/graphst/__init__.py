@@ -51,6 +51,9 @@ def graphst(
     the labels by 50 neighbours, which we do for domains of spots that are not cells, on slides of
     at least 1,000 spots.
 
+    The authors' code has no patches. In ours, each patch has its own graph. Without patches the
+    result is theirs, apart from the choice among equally near spots.
+
     Parameters
     ----------
     neighbors

@@ -29,6 +29,9 @@ def magic(
 
     Our PCA is exact and always centred; the authors' is randomised, and uncentred on sparse input.
 
+    We lack their options to choose the diffusion time automatically and to diffuse only the
+    components. Where spots' totals are signal, we take the root without normalising.
+
     Parameters
     ----------
     components

@@ -24,6 +24,14 @@ def scimpute(
     scImpute (Li and Li, Nature Communications 2018) needs raw counts. Our spectral clustering is
     fitted on at most 1,000 spots, and the others join the nearest of those. Our PCA is exact.
 
+    The authors cluster all cells with kernlab, and we try kernel widths a factor of √2 apart. Among
+    over 25,000 spots our neighbours are approximate, so a few more spots may count as outliers. An
+    outlier is left unchanged, and so is a spot whose regression fails; `failed_regressions` in the
+    run's notes counts the latter.
+
+    Time grows steeply with the genes detected, since each spot has a regression with up to 500
+    predictors.
+
     Parameters
     ----------
     clusters

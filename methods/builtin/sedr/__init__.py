@@ -53,6 +53,9 @@ def sedr(
     and k-means uses the run's seed. With several patches, batch normalisation infers with the whole
     slide's statistics.
 
+    The second stage is deep embedded clustering with 10 centres. With several patches, its centres
+    and its target come from the whole slide.
+
     Parameters
     ----------
     filter_genes

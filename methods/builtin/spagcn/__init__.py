@@ -70,6 +70,11 @@ def spagcn(
     without counting coincident spots. Louvain is igraph's, and its resolution stays positive.
     Histology is used only if asked for, and refinement measures in the spots' coordinates.
 
+    The authors search for the length between 0.01 and 1000, which fails outside pixel-like units,
+    and they refine by the array's rows and columns. We omit their guards against zeros, which are
+    1e-8 in the kernel and 1e-6 in the loss. Their code has no patches. Ours are batches of spots
+    that share the whole slide's graph, centres and target.
+
     Parameters
     ----------
     neighbor_weight

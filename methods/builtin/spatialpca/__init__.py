@@ -47,6 +47,10 @@ def spatialpca(
     The authors' analyses cluster a neighbour graph by Walktrap or Louvain, for which Leiden stands
     in. As on their Visium sections, domains of spots that are not cells are refined by 6.
 
+    SPARK-X keeps the genes that pass Benjamini–Yekutieli at 0.05. A run is `skipped` if none does,
+    with over 10,000 genes, past the limits of `kernel`, or if the grid's matrix would exceed 1 GiB.
+    A larger `bandwidth` avoids the last.
+
     Parameters
     ----------
     latent

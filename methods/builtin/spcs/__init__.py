@@ -35,6 +35,10 @@ def spcs(
     spots by rank. A spot without neighbours stands in for them, where the authors' code shrinks it.
     We drop no genes and pad no empty positions, and our PCA is exact, with fixed signs.
 
+    Our logarithms are natural and the authors' are to base 2, so our result is theirs times ln 2.
+    In the run's notes, `slides_off_lattice` counts the slides without an array, and
+    `isolated_spots` counts the spots without neighbours.
+
     Parameters
     ----------
     smoothing

@@ -55,6 +55,12 @@ def xsigra(
     epoch by the true labels, and crops are in RGB order. The graph and the crops' size are as in
     `sigra`. The explanation step, which does not change the embedding, is left out.
 
+    The authors pad their CosMx crops only after training, while ours are always prepared alike.
+    Neither applies ImageNet's mean and deviation. Their Leiden graph has as many neighbours as
+    there are clusters, and ours has 15.
+
+    The image's features take 16 kB a spot, and count towards the run's time and memory.
+
     Parameters
     ----------
     neighbors

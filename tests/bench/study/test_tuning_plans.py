@@ -1,7 +1,5 @@
 """What `tune` plans, and what may choose for what."""
 
-from pathlib import Path
-
 import anndata
 import numpy as np
 import pytest
@@ -10,7 +8,7 @@ from scipy import sparse
 from tissuebench import bench
 from tissuebench.bench.study.groups import counts_digest, units_of
 from tissuebench.bench.study.tuning import folds
-from tissuebench.bench.study.tuning.grids import described, variants_in
+from tissuebench.bench.study.tuning.grids import variants_in
 from tissuebench.methods.registry import shipped_methods
 
 TUNED = {"name": "pca", "tune": {"components": [5, 50]}}
@@ -95,17 +93,6 @@ def test_our_grids_keep_to_the_budget_and_hold_the_default(name):
     assert any(all(defaults[k] in (v, None, "auto") for k, v in each.items()) for each in variants)
     dataset = SIMULATED | {"task": "imputation"} if method.outputs == ("expression",) else SIMULATED
     assert len(grids(planned(name, datasets=[dataset], tune=True))[name]) == len(variants)
-
-
-def test_the_manual_has_every_grid_and_names_the_methods_without_one():
-    page = (Path(__file__).parents[3] / "docs/guide/tuning.md").read_text()
-    rows, without = page.split("These have no grid")
-    for name, method in shipped_methods().items():
-        if method.tune:
-            row = next(line for line in rows.splitlines() if f"`{name}`" in line)
-            assert all(described(each) in row for each in variants_in(method.tune))
-        else:
-            assert method.control or f"`{name}`" in without
 
 
 @pytest.mark.parametrize(
