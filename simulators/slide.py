@@ -1,6 +1,7 @@
 """A slide whose matrices are drawn block by block, into memory or into a file."""
 
 from collections.abc import Callable, Collection, Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field
 from functools import partial
 from pathlib import Path
@@ -12,12 +13,13 @@ import pandas as pd
 from anndata import AnnData
 from anndata.io import write_elem
 from scipy import sparse
-from threadpoolctl import threadpool_limits
+from threadpoolctl import threadpool_info, threadpool_limits
 
 from .errors import SimulationError
 from .numerics.arrays import MAX_DENSE_ENTRIES, Floats, Integers, Sparse, blocks
 
 MAX_ENTRIES_IN_MEMORY = 1_000_000_000
+MAX_THREADS = 8  # each holds a block
 
 # "X" and any layers, for some rows.
 Block = dict[str, Sparse | Floats]
@@ -35,7 +37,7 @@ class Deferred:
 class Slide:
     positions: Floats
     genes: Sequence[str]
-    draw: Callable[[slice], Block]
+    draw: Callable[[slice], Block]  # is called from several threads, in any order
     obs: dict[str, Any]
     uns: dict[str, Any] = field(default_factory=dict)
     var: dict[str, Any] = field(default_factory=dict)
@@ -46,21 +48,20 @@ class Slide:
         adata = self._annotations()
         dense: dict[str, Floats] = {}
         pieces: dict[str, list[Sparse]] = {}
-        with threadpool_limits(1):
-            for rows, name, matrix in self._matrices():
-                if sparse.issparse(matrix):
-                    if rows.start == 0:
-                        _check_fits_in_memory(matrix.size * adata.n_obs / matrix.shape[0])
-                    pieces.setdefault(name, []).append(matrix)
-                    continue
-                if name in defer:
-                    layer = Deferred(adata.shape, partial(self._layer, name))
-                    adata.uns.setdefault("deferred", {})[name] = layer
-                    continue
+        for rows, name, matrix in self._matrices():
+            if sparse.issparse(matrix):
                 if rows.start == 0:
-                    _check_dense_fits_in_memory(name, *adata.shape)
-                    dense[name] = np.empty(adata.shape, matrix.dtype)
-                dense[name][rows] = matrix
+                    _check_fits_in_memory(matrix.size * adata.n_obs / matrix.shape[0])
+                pieces.setdefault(name, []).append(matrix)
+                continue
+            if name in defer:
+                layer = Deferred(adata.shape, partial(self._layer, name))
+                adata.uns.setdefault("deferred", {})[name] = layer
+                continue
+            if rows.start == 0:
+                _check_dense_fits_in_memory(name, *adata.shape)
+                dense[name] = np.empty(adata.shape, matrix.dtype)
+            dense[name][rows] = matrix
         matrices = dense | {name: sparse.vstack(parts, "csr") for name, parts in pieces.items()}
         adata.X = matrices.pop("X")
         adata.layers.update(matrices)
@@ -69,7 +70,7 @@ class Slide:
     def write(self, path: Path) -> None:
         self._annotations().write_h5ad(path)
         shape = (len(self.positions), len(self.genes))
-        with h5py.File(path, "r+") as file, threadpool_limits(1):
+        with h5py.File(path, "r+") as file:
             for rows, name, matrix in self._matrices():
                 parent = file if name == "X" else file["layers"]
                 if sparse.issparse(matrix):
@@ -84,13 +85,19 @@ class Slide:
                     _match_index_types(stored)
 
     def _layer(self, name: str) -> Iterator[tuple[slice, Floats]]:
-        with threadpool_limits(1):
-            yield from ((rows, matrix) for rows, each, matrix in self._matrices() if each == name)
+        return ((rows, matrix) for rows, each, matrix in self._matrices() if each == name)
 
     def _matrices(self) -> Iterator[tuple[slice, str, Sparse | Floats]]:
-        for rows in blocks(len(self.positions), len(self.genes)):
-            for name, matrix in self.draw(rows).items():
-                yield rows, name, matrix
+        """Draw several blocks at a time, on the threads that BLAS would have used."""
+        every_block = list(blocks(len(self.positions), len(self.genes)))
+        allowed = min((pool["num_threads"] for pool in threadpool_info()), default=1)
+        threads = min(allowed, MAX_THREADS)
+        with threadpool_limits(1), ThreadPoolExecutor(threads) as pool:
+            for start in range(0, len(every_block), threads):
+                batch = every_block[start : start + threads]
+                for rows, block in zip(batch, pool.map(self.draw, batch), strict=True):
+                    for name, matrix in block.items():
+                        yield rows, name, matrix
 
     def _annotations(self) -> AnnData:
         spots = [f"spot_{number}" for number in range(len(self.positions))]

@@ -35,8 +35,9 @@ class Excerpt:
 
     def add(self, block: ExpressionBlock) -> None:
         start, stop = np.searchsorted(self.rows, [block.rows.start, block.rows.stop])
-        here = self.rows[start:stop] - block.rows.start
-        self.values[start:stop] = block.values[np.ix_(here, self.genes)]
+        if start < stop:
+            here = self.rows[start:stop] - block.rows.start
+            self.values[start:stop] = block.values.take(self.genes, axis=1)[here]
 
 
 @dataclass
@@ -131,7 +132,7 @@ class OnePass:
 
     def _add_markers(self, block: ExpressionBlock) -> None:
         labels = self.marker_labels[block.rows, None]
-        levels = block.levels[:, self.targets.markers]
+        levels = block.levels(self.targets.markers)
         inside = labels == self.targets.marker_classes
         outside = ~inside & (labels >= 0)
         parts = np.where(inside, levels, 0), np.where(outside, levels, 0), inside & (levels > 0)
@@ -147,7 +148,7 @@ class OnePass:
         agreements = {}
         if "held_out" in truths:
             depths = self.truth.input_totals[rows] * self.data.held_out_ratio
-            shares = shares_of(block.counts) if total is None else block.levels
+            shares = shares_of(block.counts)
             losses = poisson_losses(held_out=truths.pop("held_out"), shares=shares, depths=depths)
             agreements["held_out"] = AgreementSums(by_spot=[losses[self.counted[rows]]])
         scaled = {

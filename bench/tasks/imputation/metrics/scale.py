@@ -20,8 +20,8 @@ class ExpressionBlock:
 
     rows: slice
     counts: Array
-    levels: Array  # linear values, never negative, that can be compared between spots
     values: Array  # log-normalised, or else the counts
+    totals: Array | float  # what each spot is divided by
 
     @classmethod
     def of(
@@ -29,19 +29,30 @@ class ExpressionBlock:
     ) -> Self:
         """Undo the declared `scale`. Without `spot_total`, totals are signal and are kept."""
         counts = _linear(stored, scale)
+        values = counts.astype(np.float64, order="C")
         if spot_total is None:
-            return cls(rows, counts, np.maximum(counts, 0), counts)
-        shares = shares_of(counts)
-        values = spot_total * shares
-        return cls(rows, counts, shares, np.log1p(values, out=values))
+            return cls(rows, counts, values, 1.0)
+        if counts.min() < 0:
+            np.maximum(values, 0, out=values)
+        totals = _totals_of(values)
+        values *= spot_total / totals
+        return cls(rows, counts, np.log1p(values, out=values), totals)
+
+    def levels(self, genes: Array | slice = slice(None)) -> Array:
+        """Give linear values, never negative, that can be compared between spots."""
+        return np.asarray(np.maximum(self.counts[:, genes], 0, dtype=np.float64) / self.totals)
 
 
 def shares_of(counts: Array) -> Array:
     """Give each gene's share of its spot. Negative values count as zero."""
-    shares: Array = np.maximum(counts, 0)
-    totals = shares.sum(axis=1, keepdims=True)
-    shares /= np.where(totals > 0, totals, 1)
+    shares: Array = np.maximum(counts, 0, dtype=np.float64)
+    shares /= _totals_of(shares)
     return shares
+
+
+def _totals_of(levels: Array) -> Array:
+    totals = levels.sum(axis=1, keepdims=True)
+    return np.where(totals > 0, totals, 1)
 
 
 def numbered_rows(source: Matrix | Path) -> Iterator[tuple[slice, Array]]:
@@ -63,12 +74,12 @@ def blocks_of(
 
 
 def _linear(stored: Array, scale: str) -> Array:
-    values = stored.astype(np.float64, order="C")
+    values = stored
     with np.errstate(over="ignore"):
         if scale == "log1p":
-            np.expm1(values, out=values)
+            values = np.expm1(stored, dtype=np.float64)
         elif scale == "sqrt":
-            values *= np.abs(values)
-    if max(values.max(), -values.min()) > LARGEST:
+            values = stored * np.abs(stored, dtype=np.float64)
+    if max(float(values.max()), -float(values.min())) > LARGEST:
         raise ValueError(f"the values are far too large to be on the declared {scale} scale")
     return values

@@ -13,7 +13,7 @@ from scipy import sparse
 from .....methods.numerics.arrays import Array, Matrix, dense
 from ....util.arrays import load_repeated
 
-BLOCK_ENTRIES = 2**17  # so that a block's few working copies stay in the processor's cache
+BLOCK_ENTRIES = 2**18  # so that a block's few working copies stay in the processor's cache
 BLOCKS_PER_READ = 64  # of a file stored by column, which takes a seek for each gene
 
 

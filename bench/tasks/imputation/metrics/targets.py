@@ -6,7 +6,6 @@ from pathlib import Path
 from typing import Self
 
 import numpy as np
-from scipy import sparse
 
 from .....methods.numerics.arrays import Array, Matrix, dense
 from ....util.files import atomic
@@ -101,16 +100,14 @@ def find_markers(
     sizes = np.bincount(labels[labels >= 0])[:, None]
     if np.count_nonzero(sizes) < 2:
         return np.empty(0, int), np.empty(0, int), np.empty(0)
-    spots = np.flatnonzero(labels >= 0)
-    members = sparse.csr_matrix(
-        (np.ones(len(spots)), (spots, labels[spots])), shape=(len(labels), len(sizes))
-    )
     sums = np.zeros((2, len(sizes), clean.shape[1]))
     for block in blocks_of(clean, spot_total=spot_total):
-        present = np.unique(members[block.rows].indices)
-        here = members[block.rows][:, present].T
-        levels = block.levels
-        sums[:, present] += here @ levels, here @ levels**2
+        here = labels[block.rows]
+        present = np.unique(here[here >= 0])
+        members = (present[:, None] == here).astype(np.float64)
+        levels = block.levels()
+        sums[0, present] += members @ levels
+        sums[1, present] += members @ np.square(levels, out=levels)
 
     def mean_and_its_variance(totals: Array, count: Array) -> tuple[Array, Array]:
         mean, square = totals / np.maximum(count, 1)

@@ -1,5 +1,6 @@
 """Draws the counts of spots, block by block, from the cells that lie under them."""
 
+from threading import Lock
 from typing import NamedTuple
 
 import numpy as np
@@ -56,15 +57,15 @@ class SpotCounts:
         self._last = np.array([last[group].max() for group in groups])
         self._depths = self._scaled(depths, seen, median)
         self._held: dict[int, _Drawn] = {}
+        self._locks = [Lock() for _ in groups]
 
     def draw(self, rows: slice) -> Block:
         """Return the counts of these spots, and their expected values if those are wanted."""
         needed = np.flatnonzero((self._first < rows.stop) & (self._last >= rows.start)).tolist()
-        self._held = {number: self._held.get(number) or self._drawn(number) for number in needed}
         shape = (rows.stop - rows.start, self._genes)
         counts = sparse.csr_matrix(shape, dtype=np.int32)
         means = np.zeros(shape, np.float32)
-        for drawn in self._held.values():
+        for drawn in map(self._drawn_once, needed):
             start, stop = np.searchsorted(drawn.spots, [rows.start, rows.stop])
             places = drawn.spots[start:stop] - rows.start
             ones = np.ones(len(places), np.int32)
@@ -75,7 +76,16 @@ class SpotCounts:
             if drawn.means is not None:
                 means[places] += drawn.transfer[start:stop] @ drawn.means
         counts.sort_indices()
+        for number in np.flatnonzero(self._last < rows.start).tolist():
+            self._held.pop(number, None)
         return {"X": counts, "means": means} if self._with_means else {"X": counts}
+
+    def _drawn_once(self, number: int) -> _Drawn:
+        """Share a block of cells among the threads whose spots it reaches."""
+        with self._locks[number]:
+            drawn = self._held.get(number) or self._drawn(number)
+            self._held[number] = drawn
+        return drawn
 
     def _drawn(self, number: int) -> _Drawn:
         rng = stream(self._seed, "counts", number)
