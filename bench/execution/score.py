@@ -1,5 +1,6 @@
 """Takes the scores that one run still lacks, in a process apart from the method's."""
 
+import time
 from pathlib import Path
 from typing import Any
 
@@ -26,13 +27,14 @@ def score(request: dict[str, Any], channel: Channel) -> dict[str, Any]:
 def score_kept_labels(request: dict[str, Any], channel: Channel) -> dict[str, Any]:
     """Add the missing metrics to runs that came from another folder with their labels."""
     folder = ResultsFolder(Path(request["folder"]))
+    began = time.time()
     completed = []
     for run in map(Run.model_validate, request["runs"]):
         data, scores = folder.dataset_record(run), folder.scores(run)
         assert data is not None
         assert scores is not None
         made_by = dict(scores.clusterer_versions)
-        complete_scores(folder, run, data, scores, planned_at=0)
+        complete_scores(folder, run, data, scores, planned_at=began)
         scores.clusterer_versions = made_by  # since nothing was clustered again
         completed.append(scores.model_dump())
     return {"scores": completed}

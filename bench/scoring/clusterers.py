@@ -1,5 +1,6 @@
 """Defines the clusterers of embeddings, which know the number of classes and no more."""
 
+import hashlib
 from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Annotated, Any, overload
@@ -8,6 +9,8 @@ from annotated_types import Ge, Le
 
 from ...methods.contract import Component
 from ...methods.settings import Positive
+
+_last_graph: dict[object, Any] = {}
 
 
 @dataclass(frozen=True)
@@ -96,12 +99,23 @@ def leiden(
     neighbors
         Neighbours of each spot in the graph.
     """
-    from ...methods.graphs.leiden import neighbour_graph, partition, search
+    from ...methods.graphs.leiden import partition, search
 
-    graph = neighbour_graph(embedding, neighbors)
+    graph = _graph_of(embedding, neighbors)
     if resolution:
         return Clustering(partition(graph, resolution, seed), resolution)
     return Clustering(*search(graph, n_clusters, seed))
+
+
+def _graph_of(embedding: Any, neighbors: int) -> Any:
+    """Build the neighbour graph, unless it is the last one again, as for a run's second truth."""
+    from ...methods.graphs.leiden import neighbour_graph
+
+    key = hashlib.sha256(embedding.tobytes()).digest(), embedding.shape, neighbors
+    if key not in _last_graph:
+        _last_graph.clear()
+        _last_graph[key] = neighbour_graph(embedding, neighbors)
+    return _last_graph[key]
 
 
 @clusterer

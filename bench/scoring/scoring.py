@@ -14,6 +14,7 @@ from ...methods.numerics.no_fit import NoFit
 from ...methods.progress import stage
 from ..records.plan import MetricSpec, Run
 from ..records.results import DatasetRecord, Scored, Scores, SlideScores
+from ..records.storage import read_record, write_record
 from ..records.truth import Truth
 from ..util.arrays import has_array, load_array, save_array
 from ..worker.blame import message_of, status_of
@@ -76,6 +77,25 @@ class Scoring:
             own = self.value(metric, score_truth) if metric.ignores_truth and score_truth else None
             if own is not None:
                 scored.values[of_truth(metric.key)] = own
+
+    def shared(self, subject: str, score: Score) -> Score:
+        """Wrap `score` so that the first run of a command stores its values for the others.
+
+        `subject` must name all that they depend on, other than the dataset and the metric.
+        """
+        file = self.dataset / "scores-of-truth.json"
+
+        def stored_or_new(metric: Metric) -> float | None:
+            stored = read_record(file, Scores) or Scores()
+            known = stored.groups.get(self.command, Scored())
+            seed = self.run.seed if metric.spec.code else None  # a user's metric may draw on it
+            key = f"{subject}, {metric.spec.key}, {seed}"
+            if key not in known.values:
+                known.values[key] = score(metric)
+                write_record(file, Scores(groups={self.command: known}))
+            return known.values[key]
+
+        return stored_or_new
 
     def add_slide(
         self, group: ScoreGroup, name: str, score: Score, *, truth: Any, labels: Any

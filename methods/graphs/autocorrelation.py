@@ -11,6 +11,7 @@ from scipy import sparse
 
 from ..numerics.arrays import Array, Matrix, spans
 from ..numerics.columns import centred
+from ..numerics.threads import in_order
 
 GENES_AT_ONCE = 16
 
@@ -25,17 +26,23 @@ class DeviationSums(NamedTuple):
 
 def morans_by_gene(values: Matrix, weights: Matrix) -> Array:
     """Give each gene's Moran's I (Moran 1950). A constant gene scores 0."""
-    sums = _deviation_sums(values, weights)
-    spread = sums.squares * weights.sum(dtype=np.float64) / values.shape[0]
-    return np.asarray(np.divide(sums.products, spread, out=np.zeros(len(spread)), where=spread > 0))
+    return morans_and_gearys(values, weights)[0]
 
 
 def gearys_by_gene(values: Matrix, weights: Matrix) -> Array:
     """Give each gene's Geary's C (Geary 1954). A constant gene scores 1, as one of noise does."""
+    return morans_and_gearys(values, weights)[1]
+
+
+def morans_and_gearys(values: Matrix, weights: Matrix) -> tuple[Array, Array]:
+    """Give both for the price of one."""
+    n_spots, n_genes = values.shape
     sums = _deviation_sums(values, weights)
-    differences = (values.shape[0] - 1) * (sums.squares_by_degree - 2 * sums.products)
-    spread = 2 * sums.squares * weights.sum(dtype=np.float64)
-    return np.asarray(np.divide(differences, spread, out=np.ones(len(spread)), where=spread > 0))
+    spread = sums.squares * weights.sum(dtype=np.float64)
+    differences = (n_spots - 1) * (sums.squares_by_degree / 2 - sums.products)
+    morans = np.divide(n_spots * sums.products, spread, out=np.zeros(n_genes), where=spread > 0)
+    gearys = np.divide(differences, spread, out=np.ones(n_genes), where=spread > 0)
+    return morans, gearys
 
 
 def morans_by_chance(weights: Matrix) -> tuple[float, float]:
@@ -60,8 +67,11 @@ def _deviation_sums(values: Matrix, weights: Matrix) -> DeviationSums:
         from .sparse_deviations import sums_of_sparse  # only this needs numba
 
         return DeviationSums(*sums_of_sparse(values, weights, degrees))
-    parts = []
-    for genes in spans(values.shape[1], GENES_AT_ONCE):
-        z = centred(values[:, genes])
-        parts.append([(z**2).sum(axis=0), (z * (weights @ z)).sum(axis=0), degrees @ z**2])
-    return DeviationSums(*np.hstack(parts))
+
+    def sums_of(genes: slice) -> list[Array]:
+        z = centred(np.ascontiguousarray(values[:, genes]))
+        squares = np.einsum("ij,ij->j", z, z)
+        products = np.einsum("ij,ij->j", z, weights @ z)
+        return [squares, products, np.einsum("i,ij,ij->j", degrees, z, z)]
+
+    return DeviationSums(*np.hstack([*in_order(spans(values.shape[1], GENES_AT_ONCE), sums_of)]))

@@ -9,6 +9,7 @@ import numpy as np
 from scipy import sparse
 
 from ..numerics.arrays import Array, Matrix, spans
+from ..numerics.threads import in_order
 from .build import nearest, weighted_graph
 
 RESOLUTION_RANGE = (1e-5, 100.0)
@@ -29,8 +30,9 @@ def connectivities(embedding: Array, neighbors: int) -> Matrix:
     """
     centred = embedding - embedding.mean(axis=0)
     distances, indices = nearest(centred / (np.abs(centred).max() or 1), neighbors - 1)
-    weights = [_fuzzy_weights(distances[rows], neighbors) for rows in spans(len(distances), BLOCK)]
-    chosen = weighted_graph(indices, np.concatenate(weights))
+    blocks = spans(len(distances), BLOCK)
+    weights = in_order(blocks, lambda rows: _fuzzy_weights(distances[rows], neighbors))
+    chosen = weighted_graph(indices, np.concatenate([*weights]))
     return chosen + chosen.T - chosen.multiply(chosen.T)
 
 
@@ -100,7 +102,7 @@ def search(graph: igraph.Graph, n_clusters: int, seed: int) -> tuple[Array, floa
 
 def _search_among_groups(graph: igraph.Graph, n_clusters: int, seed: int) -> tuple[Array, float]:
     """Search on a graph of small groups of spots, then let Leiden move single spots from there."""
-    group = partition(graph, GROUP_RESOLUTION_PER_CLUSTER * max(n_clusters, 10), seed)
+    group = _groups(graph, GROUP_RESOLUTION_PER_CLUSTER * max(n_clusters, 10), seed)
     start, resolution = _merge_groups(graph, group, n_clusters, seed)
     labels = partition(graph, resolution, seed, start)
     if count_sizeable_clusters(labels) == n_clusters:
@@ -108,6 +110,14 @@ def _search_among_groups(graph: igraph.Graph, n_clusters: int, seed: int) -> tup
     # That pass split or joined clusters. Cut along its borders, the groups keep what it improved.
     group = np.unique(group.astype(np.int64) * len(labels) + labels, return_inverse=True)[1]
     return _merge_groups(graph, group, n_clusters, seed)
+
+
+def _groups(graph: igraph.Graph, resolution: float, seed: int) -> Array:
+    """Partition the graph, and keep the result on it for a search of another number of clusters."""
+    name = f"groups at {resolution} from seed {seed}"
+    if name not in graph.attributes():
+        graph[name] = partition(graph, resolution, seed)
+    return np.asarray(graph[name])
 
 
 def _merge_groups(

@@ -111,19 +111,18 @@ class ClusteringTask(Task):
         # A user's method can note anything under that name.
         patch_size = noted if type(noted) is int and noted > 0 else REFERENCE_PATCH_SIZE
         slides = rows_by_value(stored.slides) if scoring.data.slides else []
-        load_counts = cache(lambda: StoredCounts(scoring.dataset)[:])
+        # Truths and clusterers share their inputs, so that each is worked out once.
+        inputs = LabelInputs(
+            stored.labels[0],
+            space,
+            patch_size,
+            may_lack_spots=is_stored,
+            load_counts=cache(lambda: StoredCounts(scoring.dataset)[:]),
+            genes=stored.genes,
+        )
         for name, own in groupby(groups, key=lambda group: group.truth):
             truth = stored.labels[list(scoring.data.classes).index(name)]
-            # A truth's clusterers share their inputs, so that each is worked out once.
-            inputs = LabelInputs(
-                truth,
-                space,
-                patch_size,
-                _embedding(scoring, name),
-                may_lack_spots=is_stored,
-                load_counts=load_counts,
-                genes=stored.genes,
-            )
+            inputs = inputs.for_truth(truth, _embedding(scoring, name))
             for group in own:
                 _score_group(scoring, group, inputs, slides)
 
@@ -155,7 +154,10 @@ def _score_group(
 ) -> None:
     labels = _labels(scoring, group, inputs)
     score = partial(inputs.score, predicted=labels)
-    scoring.add(group, score, labels=labels, score_truth=inputs.score_truth)
+    of_truth = scoring.shared(
+        f"{group.truth} in patches of {inputs.patch_size}", inputs.score_truth
+    )
+    scoring.add(group, score, labels=labels, score_truth=of_truth)
     for name, rows in zip(group.slides, slides, strict=True):
         alone = inputs.of_rows(rows)
         score = partial(alone.score, predicted=labels[rows])

@@ -13,6 +13,7 @@ from scipy.special import comb
 
 from .....methods.graphs.space import Space
 from .....methods.numerics.arrays import BLOCK_ENTRIES, Array
+from .....methods.numerics.threads import for_each
 from ....scoring.metrics import TWO_PERCENT, metric
 from .neighbourhoods import CANDIDATES, NEIGHBOURS, Neighbourhoods
 
@@ -87,7 +88,8 @@ def _silhouettes(points: Array, predicted: Array, sample: Array) -> Array:
     starts = np.cumsum(sizes) - sizes
     widths = np.zeros(len(sample))
     step = max(1, BLOCK_ENTRIES // 4 // len(points))
-    for start in range(0, len(sample), step):
+
+    def measure(start: int) -> None:
         block = sample[start : start + step]
         sums = np.add.reduceat(cdist(points[block], by_label), starts, axis=1)
         own = (np.arange(len(block)), labels[block])
@@ -98,4 +100,6 @@ def _silhouettes(points: Array, predicted: Array, sample: Array) -> Array:
         larger = np.maximum(within, between)
         defined = (others > 0) & (larger > 0)
         np.divide(between - within, larger, out=widths[start : start + step], where=defined)
+
+    for_each(range(0, len(sample), step), measure)
     return widths

@@ -17,6 +17,8 @@ from .neighbourhoods import Neighbourhoods
 
 # DIC's default. A method without patches is measured where that would cut the slide.
 REFERENCE_PATCH_SIZE = 10_000
+# These inputs depend on which spots are labelled, and not on their labels.
+OF_SPOTS = ("counts", "markers", "space", "neighbourhoods", "patches")
 
 
 @dataclass
@@ -30,6 +32,15 @@ class LabelInputs:
     may_lack_spots: bool = False  # whether a predicted -1 is no label, as in a stored prediction
     load_counts: Callable[[], Matrix] | None = None  # of all spots, if a metric asks for them
     genes: Array | None = None  # the names of the counts' columns
+
+    def for_truth(self, labels: Array, embedding: Array | None) -> "LabelInputs":
+        """Give the inputs for another truth. If it labels the same spots, it takes over theirs."""
+        other = replace(self, all_labels=labels, all_embedding=embedding)
+        if np.array_equal(other.labelled, self.labelled):
+            vars(other).update(
+                {name: made for name, made in vars(self).items() if name in OF_SPOTS}
+            )
+        return other
 
     def of_rows(self, rows: Array) -> "LabelInputs":
         """Give the inputs of these spots alone, such as one slide's."""

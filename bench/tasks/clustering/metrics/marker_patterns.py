@@ -11,7 +11,7 @@ from functools import cached_property, partial
 import numpy as np
 
 from .....methods.graphs import Space, spatial_graph
-from .....methods.graphs.autocorrelation import GENES_AT_ONCE, gearys_by_gene, morans_by_gene
+from .....methods.graphs.autocorrelation import GENES_AT_ONCE, morans_and_gearys
 from .....methods.numerics.arrays import Array, Matrix, spans, spot_totals
 from ....scoring.metrics import metric
 from ..contrasts import contrasts, log_normalised, size_factors
@@ -58,10 +58,8 @@ class MarkerPatterns:
         if not genes:
             return
         logs = log_normalised(self.counts[:, genes], size_factors(self._totals))
-        for some in spans(len(genes), GENES_AT_ONCE):
-            values = logs[:, some].toarray()
-            morans = morans_by_gene(values, self._graph)
-            gearys = gearys_by_gene(values, self._graph)
+        for some in spans(len(genes), 2 * GENES_AT_ONCE):
+            morans, gearys = morans_and_gearys(logs[:, some].toarray(), self._graph)
             self._patterns |= zip(genes[some], zip(morans, gearys, strict=True), strict=True)
 
     @cached_property
