@@ -1,5 +1,15 @@
-"""Makes `python -m tissuebench.bench` run the `tissuebench` command."""
+"""Starts the `tissuebench` command, which `python -m tissuebench.bench` runs too."""
 
-from .commands.main import main
+from .worker.startup import quick_imports
 
-raise SystemExit(main())
+
+def main() -> int:
+    """Run the command of `sys.argv`. Most are short, and spend much of their time on imports."""
+    with quick_imports():
+        from .commands.main import main as run_command
+
+        return run_command()
+
+
+if __name__ == "__main__":
+    raise SystemExit(main())

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import pkgutil
 from collections.abc import Iterator
+from functools import cache
 from importlib import import_module
 from types import ModuleType
 
@@ -39,9 +40,15 @@ def _methods_in(package: ModuleType) -> dict[str, Method]:
 
 
 def _modules(package: ModuleType, first: str = "") -> Iterator[ModuleType]:
-    stems = [entry.name for entry in pkgutil.iter_modules(package.__path__)]
-    for stem in sorted(stems, key=lambda stem: not first.replace("-", "_").startswith(stem)):
+    for stem in sorted(
+        _stems(package), key=lambda stem: not first.replace("-", "_").startswith(stem)
+    ):
         yield import_module(f"{package.__name__}.{stem}")
+
+
+@cache
+def _stems(package: ModuleType) -> list[str]:
+    return [entry.name for entry in pkgutil.iter_modules(package.__path__)]
 
 
 def _declared(module: ModuleType) -> dict[str, Method]:

@@ -11,6 +11,7 @@ from ..errors import InputError
 from ..execution.display import Display
 from ..execution.forecast import Forecast
 from ..execution.local import Jobs, job_count, local_slots, run_locally
+from ..execution.runner import is_done
 from ..execution.slurm import require_slurm, run_on_slurm
 from ..freshness.review import Review
 from ..process import machine
@@ -21,9 +22,10 @@ from ..records.results import LIMIT_STATUSES, Manifest
 from ..records.storage import write_record
 from ..reporting import write_report
 from ..reporting.exports import remove_figures
+from ..reporting.unchanged import ReportSources
 from ..results.beside import Rivals
 from ..results.earlier_tables import set_tables_aside
-from ..store.folder import MANIFEST, ResultsFolder
+from ..store.folder import MANIFEST, REPORT, ResultsFolder
 from ..study.in_memory import keep_files, naming_as_given, pointing_into, with_file, with_files
 from ..study.schema import StudySource
 from .beside import merge_beside, plan_beside
@@ -194,11 +196,20 @@ def _begin(folder: ResultsFolder, manifest: Manifest, review: Review) -> list[st
     with suppress(InputError):
         before = folder.manifest().plan
     replaced = set_tables_aside(folder, plan)
-    folder.begin(manifest)
-    with folder.lock("tables"):
-        remove_figures(folder.path)
+    folder.begin(manifest, keep_report=True)
+    _remove_outdated_report(folder, manifest)
     review.survey(plan, {run.id for run in plan.runs} - set(manifest.other_shards), before)
+    _remove_outdated_report(folder, manifest)  # again, as the survey may have set runs aside
     return [replaced, *review.lines()] if replaced else list(review.lines())
+
+
+def _remove_outdated_report(folder: ResultsFolder, manifest: Manifest) -> None:
+    """Remove the report and its figures, unless the study has nothing to do and they still hold."""
+    with folder.lock("tables"):
+        is_finished = all(is_done(folder, run) for run in manifest.plan.runs)
+        if not (is_finished and ReportSources(folder.path, manifest).match_report()):
+            (folder.path / REPORT).unlink(missing_ok=True)
+            remove_figures(folder.path)
 
 
 def _cramped(folder: ResultsFolder, series: list[list[Run]]) -> list[list[Run]]:
@@ -237,8 +248,10 @@ def _publish(folder: ResultsFolder, manifest: Manifest, *, report: bool) -> Resu
     set_tables_aside(folder, manifest.plan)
     with folder.lock("tables"):
         write_record(folder.path / MANIFEST, manifest)
+        sources = ReportSources(folder.path, manifest)
         results = load_results(folder.path)
         results.write_tables()
-        if report:
+        if report and not sources.match_report():
             write_report(results)
+            sources.note_report()
     return results

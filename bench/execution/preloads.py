@@ -1,13 +1,10 @@
 """Lists the modules that our steps import, so that the process they are forked from loads them.
 
-A step is recorded as having used all of these, so none may be here that it could do without.
+A step is recorded as having used all of these, so keep them to what it needs.
 """
-
-from collections.abc import Sequence
 
 from ...methods.registry import builtin_methods
 from ..records.plan import MethodSpec, Run
-from ..scoring.groups import ScoreGroup
 from ..scoring.registry import OUR_TASKS, task_named
 
 FOR_DATASETS = ("tissuebench.bench.execution.prepare",)
@@ -30,11 +27,14 @@ def for_method(method: MethodSpec) -> tuple[str, ...]:
     return "tissuebench.bench.worker.steps", "anndata", "tissuebench.bench.worker.outputs"
 
 
-def for_scores(run: Run, owed: Sequence[ScoreGroup]) -> tuple[str, ...]:
-    """List the modules to preload for computing these groups of scores."""
+def for_scores(run: Run) -> tuple[str, ...]:
+    """List the modules to preload for a run's scores.
+
+    A run that gives labels gets the study's clusterers too, which spares a template of its own.
+    """
     task = type(task_named(run.dataset.task)).__module__
     if not task.startswith(OUR_TASKS):
         return ()
-    clusterers = {group.clusterer.name for group in owed if group.clusterer}
+    clusterers = {each.name for each in (*run.clusterers, run.own_clusterer) if each}
     modules = (module for name, module in OF_CLUSTERERS.items() if name in clusterers)
     return "tissuebench.bench.execution.score", task, *modules

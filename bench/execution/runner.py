@@ -77,7 +77,10 @@ class Runner:
         if record is None and reason_to_skip:
             self._store(run, RunRecord(status="skipped", message=reason_to_skip, provisional=True))
             return
+        if record is None:
+            self._expect_steps(run)
         build = self._dataset(run)
+        self._steps.settle()
         if isinstance(build, StepOutcome):
             if record is None:
                 self._store(run, _without_dataset(build))
@@ -93,6 +96,17 @@ class Runner:
             record = self._attempt(run, build)
         if _has_prediction(record) and not _is_scored(self.folder, run, build):
             self._score(run, build)
+
+    def _expect_steps(self, run: Run) -> None:
+        """Let the method's and the scoring's imports proceed while the dataset is made."""
+        if not run.prediction:
+            preload = preloads.for_method(run.method)
+            gpu_memory = run.limits.gpu_memory
+            self._steps.expect(
+                preload, cwd=run.method.base, device=run.device, gpu_memory=gpu_memory
+            )
+        if not run.scoring_code:
+            self._steps.expect(preloads.for_scores(run))
 
     def _attempt(self, run: Run, build: DatasetBuild) -> RunRecord:
         set_aside(self.folder, run)
@@ -133,8 +147,7 @@ class Runner:
             "folder": str(self.folder.path),
             "planned_at": self.planned_at,
         }
-        owed = [each for each in score_groups(run, build.data) if not each.is_complete(scores)]
-        preload = preloads.for_scores(run, owed)
+        preload = preloads.for_scores(run)
         began = time.monotonic()
         outcome, used, versions = self._steps.recorded(
             run, "execution.score:score", request, here, run.scoring_code, preload

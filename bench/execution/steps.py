@@ -40,6 +40,17 @@ class Steps:
         options |= {"cancel": self.cancel, "templates": self.templates}
         return Child(step, request, self.slot, **options).run()
 
+    def expect(self, preload: tuple[str, ...], **options: Any) -> None:
+        """Start the template of a later step with these options, while others are at work."""
+        if self.templates and preload:
+            later = Child("", {}, self.slot, Path(os.devnull), preload=preload, **options)
+            self.templates.start(later.template_spec, self.folder.path)
+
+    def settle(self) -> None:
+        """Wait until no template is starting. Call this before any step that is timed."""
+        if self.templates:
+            self.templates.settle(self.cancel)
+
     def watched(self, step: str, request: dict[str, Any], log: Path, **options: Any) -> WatchedStep:
         """Run a step that has only our own code, and so writes nothing in the project."""
         with new_journal(log.parent) as journal:

@@ -12,7 +12,7 @@ from ..usage.modules import modules_in, on_python_path
 from ..usage.paths import ABSENT
 from ..usage.places import PACKAGES, paths_of, place_of, shown
 from ..usage.record import FileState, Usage
-from ..usage.states import stamp_if_large, state_of
+from ..usage.states import stamp_if_slow, state_of
 from ..usage.variables import variables_among, words_in
 
 
@@ -53,7 +53,7 @@ class ChangeFinder:
     ) -> Iterator[str]:
         for place, state in usage.files.items():
             for number, path in enumerate(paths_of(place, usage.project, project)):
-                if place in usage.stamps and usage.stamps[place] == stamp_if_large(path):
+                if place in usage.stamps and usage.stamps[place] == stamp_if_slow(path):
                     continue
                 now = self._state_of(state.use, path)
                 if now != state and not _is_untouched_since(path, written_until.get(place)):

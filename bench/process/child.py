@@ -98,6 +98,12 @@ class Child:
     cancel: Event = field(default_factory=Event)
     on_message: Callable[[dict[str, Any]], None] = lambda message: None
 
+    @property
+    def template_spec(self) -> TemplateSpec:
+        """The template that this step can be a copy of."""
+        environment = tuple(self._environment().items())
+        return TemplateSpec(self.preload, environment, self.cwd, self.slot.cores)
+
     def run(self) -> StepOutcome:
         """Run the step to its end or to a limit. Raise `Cancelled` if the harness is stopping."""
         oom_kills = kernel_oom_kills()
@@ -205,9 +211,7 @@ class Child:
         """Copy a template if there is one, and otherwise start a new interpreter."""
         own = {guard.MARK_VARIABLE: mark, JOURNAL_VARIABLE: str(self.journal or "")}
         if self.templates and self.preload:
-            shared = tuple(self._environment().items())
-            spec = TemplateSpec(self.preload, shared, self.cwd, self.slot.cores)
-            template = self.templates.ready(spec, self.log.parent, self.cancel)
+            template = self.templates.ready(self.template_spec, self.log.parent, self.cancel)
             copy = template.copy(ours, theirs, output, own) if template else None
             if copy:
                 return copy

@@ -4,6 +4,7 @@ Whenever there is no template to be had, the step gets a fresh interpreter, with
 """
 
 import json
+import os
 import select
 import socket
 import subprocess
@@ -42,10 +43,14 @@ class TemplateSpec:
 class Template:
     """Controls one process that runs `worker.template`. That ends when its socket is closed."""
 
-    def __init__(self, spec: TemplateSpec, journal: str) -> None:
+    def __init__(self, spec: TemplateSpec, scratch: Path) -> None:
+        """Start the process, without waiting for its imports."""
         self._socket, theirs = socket.socketpair()
         self._used = b""
         self._stamps: dict[str, str] = {}
+        descriptor, journal = tempfile.mkstemp(prefix=PARTIAL_PREFIX, dir=scratch)
+        os.close(descriptor)
+        self._journal = Path(journal)
         with theirs:
             self._process = subprocess.Popen(
                 [sys.executable, str(BOOT_SCRIPT), str(theirs.fileno())],
@@ -60,21 +65,19 @@ class Template:
         with suppress(ConnectionError):
             self._socket.sendall(_line({"preload": spec.modules, "cores": spec.cores}))
 
-    @classmethod
-    def started(cls, spec: TemplateSpec, scratch: Path, cancel: Event) -> Self | None:
-        """Start a template and wait for its imports. Return None if it does not get ready."""
-        with tempfile.NamedTemporaryFile(prefix=PARTIAL_PREFIX, dir=scratch) as journal:
-            template = cls(spec, journal.name)
-            deadline = time.monotonic() + START_ALLOWANCE_S
-            while not (cancel.is_set() or time.monotonic() > deadline):
-                if _readable([template._socket], POLL_S):
-                    if not read_line(template._socket):
-                        break
-                    template._remember(Path(journal.name))
-                    return template
-            template._process.kill()
-            template.close()
-        return None
+    def gets_ready(self, cancel: Event) -> bool:
+        """Wait for its imports. If they do not finish, end the process."""
+        deadline = time.monotonic() + START_ALLOWANCE_S
+        while not (cancel.is_set() or time.monotonic() > deadline):
+            if _readable([self._socket], POLL_S):
+                if not read_line(self._socket):
+                    break
+                self._remember(self._journal)
+                self._journal.unlink()
+                return True
+        self._process.kill()
+        self.close()
+        return False
 
     def _remember(self, journal: Path) -> None:
         """Note the state of each file that the template's imports used."""
@@ -123,6 +126,7 @@ class Template:
             self._process.wait(1)
         self._process.kill()
         self._process.wait()
+        self._journal.unlink(missing_ok=True)
 
 
 @dataclass
@@ -155,26 +159,44 @@ class Templates:
         # On macOS, system libraries are not safe after a fork.
         self._is_possible = sys.platform == "linux" and slot.memory >= LEAST_SLOT_MEMORY
         self._templates: dict[TemplateSpec, Template] = {}
+        self._starting: dict[TemplateSpec, Template] = {}
         self._refused: set[TemplateSpec] = set()
+
+    def start(self, spec: TemplateSpec, scratch: Path) -> None:
+        """Start a template that will be needed, unless there is one. Do not wait for it."""
+        is_known = spec in self._templates or spec in self._starting or spec in self._refused
+        if self._is_possible and not is_known:
+            self._starting[spec] = Template(spec, scratch)
 
     def ready(self, spec: TemplateSpec, scratch: Path, cancel: Event) -> Template | None:
         """Return a current template for `spec`, starting it if need be, or None if it fails."""
+        self._wait_for(spec, cancel)
         if spec in self._templates and not self._templates[spec].is_current():
             self._templates.pop(spec).close()
-        if self._is_possible and spec not in self._templates and spec not in self._refused:
-            template = Template.started(spec, scratch, cancel)
-            if template:
-                self._templates[spec] = template
-            else:
-                self._refused.add(spec)
+        self.start(spec, scratch)
+        self._wait_for(spec, cancel)
         return self._templates.get(spec)
+
+    def settle(self, cancel: Event) -> None:
+        """Wait for all that are starting, so that none takes the cores of a step that is timed."""
+        for spec in list(self._starting):
+            self._wait_for(spec, cancel)
 
     def close(self, *, but_for: object = None) -> None:
         """End them all, except the one that the process `but_for` is a copy of."""
         spared = but_for.template if isinstance(but_for, TemplateCopy) else None
-        for spec, template in list(self._templates.items()):
-            if template is not spared:
-                self._templates.pop(spec).close()
+        for templates in (self._templates, self._starting):
+            for spec, template in list(templates.items()):
+                if template is not spared:
+                    templates.pop(spec).close()
+
+    def _wait_for(self, spec: TemplateSpec, cancel: Event) -> None:
+        if spec in self._starting:
+            if self._starting[spec].gets_ready(cancel):
+                self._templates[spec] = self._starting[spec]
+            else:
+                self._refused.add(spec)
+            del self._starting[spec]
 
 
 def _line(message: Any) -> bytes:

@@ -25,7 +25,9 @@ MANIFEST = "study.json"
 SHARED_RECORDS = "records.json.gz"
 TABLES = ("runs", "metrics", "stages")
 OPTIONAL_TABLES = ("slides", "tuning")
-DERIVED_FILES = (*(f"{name}.csv" for name in (*TABLES, *OPTIONAL_TABLES)), "report.html")
+REPORT = "report.html"
+TABLE_FILES = tuple(f"{name}.csv" for name in (*TABLES, *OPTIONAL_TABLES))
+DERIVED_FILES = (*TABLE_FILES, REPORT)
 
 
 class _FormatStamp(BaseModel):
@@ -81,12 +83,12 @@ class ResultsFolder:
             raise InputError(f"{self.path / MANIFEST} is damaged; run the study again to mend it")
         return manifest
 
-    def begin(self, manifest: Manifest) -> None:
+    def begin(self, manifest: Manifest, *, keep_report: bool = False) -> None:
         """Make this the folder's study. Tables of the previous one go; its records stay."""
         if not (self.path / MANIFEST).exists():
             write_record(self.path / MANIFEST, manifest)  # first, since it marks the folder as ours
         with self.lock("tables"):
-            for name in DERIVED_FILES:
+            for name in TABLE_FILES if keep_report else DERIVED_FILES:
                 (self.path / name).unlink(missing_ok=True)
             write_record(self.path / MANIFEST, manifest)
 

@@ -25,7 +25,7 @@ class Usage(BaseModel):
     project: str  # the study's folder at the time
     python: str = ""  # the version of the harness's interpreter, if the step ran in it
     files: dict[str, FileState] = {}
-    stamps: dict[str, str] = {}  # of large files, which need not be read again while these hold
+    stamps: dict[str, str] = {}  # of large files and our code, not examined again while these hold
     written: list[str] = []  # outside its private working folder
     searches: dict[str, ModuleSearch] = {}
     on_python_path: ModuleSearch = ModuleSearch(modules=[], found=[])

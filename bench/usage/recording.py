@@ -14,7 +14,7 @@ from .modules import modules_in, on_python_path
 from .packages import Package, packages_of
 from .places import OURS, PACKAGES, SITES, shown
 from .record import ModuleSearch, Usage
-from .states import is_script, stamp_if_large
+from .states import is_script, stamp_if_slow
 from .variables import (
     LOCATING_VARIABLES,
     MACHINE_VARIABLES,
@@ -45,7 +45,9 @@ class Recording:
         project = self.footprint.project
         searches = self._searches()
         modules = sorted({module for names in searches.values() for module in names})
-        stamps = {places[path]: stamp_if_large(path) for path in self._read}
+        # A stamp vouches for the file as it is now, which a lost one was not when it was read.
+        intact = [path for path in self._read if self.footprint.states[path].found != LOST]
+        stamps = {places[path]: stamp_if_slow(path) for path in intact}
         return Usage(
             project=project,
             python=platform.python_version() if self.own_python else "",

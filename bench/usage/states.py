@@ -41,9 +41,11 @@ def state_of(use: str, path: str) -> FileState:
         return FileState(use, ABSENT)
 
 
-def stamp_if_large(path: str) -> str | None:
-    """Return the stamp of a file that is too large to read whenever a study is resumed."""
+def stamp_if_slow(path: str) -> str | None:
+    """Return a quick sign of a file that is too slow to examine whenever a study is resumed."""
     with suppress(OSError):
+        if _is_our_code(path):
+            return file_digest(path)
         stamp = file_stamp(path)
         if stamp[0] >= LARGE_BYTES:
             return " ".join(map(str, stamp))
@@ -89,8 +91,11 @@ def contents_digest(path: str) -> str:
     if not os.path.isfile(path):
         return ABSENT
     contents = file_digest(path)
-    is_our_code = path.endswith(".py") and path.startswith(OUR_FOLDERS)
-    return _without_comments(path, contents) if is_our_code else contents
+    return _without_comments(path, contents) if _is_our_code(path) else contents
+
+
+def _is_our_code(path: str) -> bool:
+    return path.endswith(".py") and path.startswith(OUR_FOLDERS)
 
 
 @cache
@@ -99,8 +104,14 @@ def _without_comments(path: str, contents: str) -> str:
         tree = ast.parse(Path(path).read_bytes())
     except SyntaxError:
         return contents
-    for node in ast.walk(tree):
-        documented = ast.Module | ast.ClassDef | ast.FunctionDef
-        if isinstance(node, documented) and ast.get_docstring(node) is not None:
-            del node.body[0]
+    _remove_docstrings(tree)
     return digest(ast.unparse(tree))
+
+
+def _remove_docstrings(node: ast.AST) -> None:
+    documented = ast.Module, ast.ClassDef, ast.FunctionDef
+    if isinstance(node, documented) and ast.get_docstring(node, clean=False) is not None:
+        del node.body[0]
+    for child in ast.iter_child_nodes(node):
+        if not isinstance(child, ast.expr):
+            _remove_docstrings(child)

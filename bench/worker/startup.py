@@ -1,4 +1,4 @@
-"""Makes a child process start sooner."""
+"""Makes a process start, and end, sooner."""
 
 from __future__ import annotations
 

@@ -12,10 +12,11 @@ from torch import Tensor
 from ..graphs.edges import Edges
 from ..graphs.space import Space
 from ..graphs.tiles import divide
+from ..numerics import allocator
 from ..numerics.arrays import Array, Matrix
 from ..numerics.devices import dense_tensor
 from ..progress import note, stage, track
-from . import allocator, products
+from . import products
 from .inference import BLOCK_SPOTS, conquer
 from .layer_checks import Layer
 from .tensor_graph import Graph

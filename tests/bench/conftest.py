@@ -41,7 +41,7 @@ IN_PROCESS = {
     "execution.copy_prediction:take_prediction": copy_prediction.take_prediction,
     "execution.score:score": score,
 }
-in_a_child = Steps.child
+in_a_child, expecting = Steps.child, Steps.expect
 
 
 def in_this_process(self, step, request, **options):
@@ -59,6 +59,7 @@ def own_steps_in_process():
     """Datasets and scores are made here, unless users' code has a part. Methods keep a process."""
     with pytest.MonkeyPatch.context() as patch:
         patch.setattr(Steps, "child", in_this_process)
+        patch.setattr(Steps, "expect", lambda *arguments, **options: None)
         yield
 
 
@@ -66,6 +67,7 @@ def own_steps_in_process():
 def real_steps(monkeypatch):
     """For tests of what those steps use or cost, or of a study as users run it."""
     monkeypatch.setattr(Steps, "child", in_a_child)
+    monkeypatch.setattr(Steps, "expect", expecting)
 
 
 @pytest.fixture(scope="package", autouse=True)

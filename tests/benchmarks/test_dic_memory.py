@@ -17,7 +17,7 @@ from pathlib import Path
 from unittest.mock import Mock
 from tissuebench import simulators
 from tissuebench.methods import builtin_methods, progress
-from tissuebench.methods.dic import allocator
+from tissuebench.methods.numerics import allocator
 
 def mib(field):
     return int(re.search(field + r":\\s+(\\d+)", Path("/proc/self/status").read_text())[1]) / 1024

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from functools import cache
 
-from ....methods.dic.allocator import return_freed_memory
+from ....methods.numerics.allocator import return_freed_memory
 from ...scoring.groups import ScoreGroup
 from ...scoring.scoring import Score, Scoring
 from .metrics.inputs import ExpressionInputs

@@ -2,6 +2,7 @@
 
 import os
 import signal
+from dataclasses import replace
 from threading import Event
 
 import pandas as pd
@@ -70,6 +71,21 @@ def test_an_edit_to_what_was_imported_starts_a_new_template(step, tmp_path):
     (tmp_path / "code/helper.py").write_text(HELPER + "edited = True\n")
     assert facts(step())["edited"]
     assert not psutil.pid_exists(before["by"])
+
+
+def test_a_template_that_was_started_early_is_the_one_that_is_used(tmp_path):
+    pool = templates.Templates(SLOT)
+    spec = Child("", {}, SLOT, tmp_path / "log", preload=("json",)).template_spec
+    others = set(psutil.Process().children())
+    pool.start(spec, tmp_path)
+    started = set(psutil.Process().children()) - others
+    pool.settle(Event())
+    assert pool.ready(spec, tmp_path, Event())
+    assert set(psutil.Process().children()) - others == started
+    pool.start(replace(spec, modules=("csv",)), tmp_path)
+    pool.close()
+    assert set(psutil.Process().children()) <= others
+    assert not list(tmp_path.iterdir())
 
 
 def test_a_copy_dies_alone(step):

@@ -112,3 +112,16 @@ def test_a_tiny_cluster_does_not_take_the_place_of_a_class(monkeypatch, max_cold
     labels = leiden.cluster(points, n_clusters=3, seed=0, neighbors=5).labels
     assert len(set(labels[truth == 3]) & set(labels[truth < 3])) == 0
     assert adjusted_rand_score(truth, labels) > 0.95
+
+
+def test_a_second_truth_shares_the_graph_and_gets_the_labels_that_it_would_alone(monkeypatch):
+    monkeypatch.setattr(communities, "MAX_COLD_SPOTS", 100)
+    points, _ = make_blobs(600, 5, centers=6, random_state=3, cluster_std=3)
+    alone = communities.search(communities.neighbour_graph(points, 15), 4, 0)[0]
+    monkeypatch.setattr(communities, "neighbour_graph", Mock(wraps=communities.neighbour_graph))
+    leiden.cluster(points, n_clusters=6, seed=0)
+    assert (leiden.cluster(points.copy(), n_clusters=4, seed=0).labels == alone).all()
+    assert communities.neighbour_graph.call_count == 1
+    leiden.cluster(points[::-1], n_clusters=4, seed=0)
+    leiden.cluster(points[::-1], n_clusters=4, seed=0, neighbors=10)
+    assert communities.neighbour_graph.call_count == 3

@@ -7,6 +7,7 @@ import subprocess
 import sys
 from dataclasses import replace
 from pathlib import Path
+from types import SimpleNamespace
 
 import pytest
 
@@ -306,6 +307,16 @@ def test_a_large_file_is_not_read_again_while_its_stamp_holds(project, monkeypat
     )
     assert (project.change(), "weights.bin" in read) == (None, False)
     project.write({"model/weights.bin": "2"})
+    assert project.change() == "model/weights.bin changed"
+
+
+def test_a_stamp_does_not_vouch_for_a_file_that_changed_after_it_was_read(project, monkeypatch):
+    monkeypatch.setattr(states, "LARGE_BYTES", 1)
+    project.write({"model/weights.bin": "\0"})
+    entries = project.attempt("open('model/weights.bin')").entries
+    project.write({"model/weights.bin": "other"})
+    run = SimpleNamespace(method=SimpleNamespace(base=str(project.path)))
+    project.usage = project.steps.recording(run, entries, []).usage
     assert project.change() == "model/weights.bin changed"
 
 

@@ -5,7 +5,7 @@ from functools import cached_property
 from typing import Self
 
 import numpy as np
-from scipy.optimize import brentq, linear_sum_assignment
+import scipy  # which loads `optimize` only when that is used, as it seldom is
 
 from .....methods.numerics.arrays import Array
 
@@ -58,7 +58,7 @@ class IncompleteTable:
         Another matching can replace the present one only if it gets as many spots right when
         every class that changes its partner is credited with all its missing spots.
         """
-        classes, partners = linear_sum_assignment(self.overlaps, maximize=True)
+        classes, partners = scipy.optimize.linear_sum_assignment(self.overlaps, maximize=True)
         credited = self.overlaps + self.missing[:, None]
         credited[classes, partners] = self.overlaps[classes, partners]
         to_reach = self.overlaps[classes, partners].sum()
@@ -67,7 +67,7 @@ class IncompleteTable:
     def _partners_of(self, row: int, credited: Array, to_reach: float) -> list[int]:
         found: list[int] = []
         while True:
-            classes, partners = linear_sum_assignment(credited, maximize=True)
+            classes, partners = scipy.optimize.linear_sum_assignment(credited, maximize=True)
             if credited[classes, partners].sum() < to_reach:
                 return found
             found.append(partners[row])
@@ -94,5 +94,7 @@ class IncompleteTable:
             return np.asarray(np.maximum(level * np.sqrt(f1 * sizes) - sizes, 0))
 
         too_high = 2 * (sizes.max() + n_missing) / np.sqrt(f1 * sizes).max()
-        level = brentq(lambda level: wrong_spots(level).sum() - n_missing, 0, too_high)
+        level = scipy.optimize.brentq(
+            lambda level: wrong_spots(level).sum() - n_missing, 0, too_high
+        )
         return np.asarray(f1 * sizes / (sizes + wrong_spots(level)))

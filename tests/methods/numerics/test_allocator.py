@@ -6,11 +6,11 @@ import numpy as np
 import pytest
 import torch
 
-from tissuebench.methods.dic import allocator
 from tissuebench.methods.dic.trainer import Trainer, Training
 from tissuebench.methods.graphs.build import spatial_graph
 from tissuebench.methods.graphs.edges import Edges
 from tissuebench.methods.graphs.space import Space
+from tissuebench.methods.numerics import allocator
 
 M_TRIM_THRESHOLD, M_MMAP_MAX = -1, -4
 
