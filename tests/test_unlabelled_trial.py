@@ -11,7 +11,8 @@ from unlabelled.records import Trial
 from unlabelled.summary import method_rows, outcome
 
 from tissuebench.bench.reporting.wording import number, p_text
-from tissuebench.bench.tasks.unlabelled.advice import FINDINGS_PAGE, RANKING_SCORES
+from tissuebench.bench.tasks.unlabelled.advice import FINDINGS_PAGE
+from tissuebench.bench.tasks.unlabelled.metrics import RANKING_SCORES
 from tissuebench.bench.tasks.unlabelled.scores import TITLES
 
 ROOT = Path(__file__).parents[1]

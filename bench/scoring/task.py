@@ -80,6 +80,18 @@ class Task:
         """
         return [dataset]
 
+    def is_worth_running(self, dataset: DatasetSpec, named: Sequence[MetricSpec]) -> bool:
+        """Say whether one of `versions` feeds a score that ranks, or that the user asked for.
+
+        Parameters
+        ----------
+        dataset
+            The version.
+        named
+            The metrics that the study or the command named, without those that came by default.
+        """
+        return True
+
     def replicates(self, dataset: DatasetSpec, asked: int) -> Sequence[int]:
         """Return the numbers of the replicates to plan, from which their seeds derive.
 

@@ -139,6 +139,8 @@ def _plan(
     _require_few_enough(datasets, methods, study.replicates)
     stored = StoredPredictions([each for each in listed if each.prediction], study.replicates)
     datasets, on_reading = _checked_datasets(datasets, metrics, stored, skip_impossible)
+    named = [m for m in chosen if study.metrics or m.code or m.name in overrides.metrics]
+    datasets = [each for each in datasets if task_named(each.task).is_worth_running(each, named)]
     _require_few_enough(datasets, methods, study.replicates)  # with those that their tasks added
     stored.require_some_of_each()
     notes += on_reading

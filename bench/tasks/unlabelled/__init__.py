@@ -92,6 +92,11 @@ class Unlabelled(Task):
             return [dataset]
         return [dataset, *(half_of(dataset, half) for half in HALVES)]
 
+    def is_worth_running(self, dataset: DatasetSpec, named: Sequence[MetricSpec]) -> bool:
+        """The halves double a study's time, and only the held-out counts can make them rank."""
+        ranks = own_metrics.held_out_bits.name in own_metrics.RANKING_SCORES[dataset.goal]
+        return not dataset.half or ranks or any(HELD_OUT in each.inputs for each in named)
+
     def replicates(self, dataset: DatasetSpec, asked: int) -> Sequence[int]:
         """Give each half a seed of its own, as two experiments would have."""
         return [dataset.half - 1] if dataset.half else range(max(asked, FEWEST_SEEDS))

@@ -8,11 +8,9 @@ from typing import Self
 from ...ranking.order import Merit, rank_methods
 from ...reporting.wording import MOST_NAMED, listed
 from .comparison import SectionClusters
+from .metrics import RANKING_SCORES
 from .scores import TITLES
 
-# For each goal, the scores that may rank, in order of preference. This is the conclusion of the
-# trial in results/unlabelled, and a test holds it to that trial's figures.
-RANKING_SCORES = {"domains": ["agreement"], "cell-types": ["held_out_bits", "agreement"]}
 FINDINGS_PAGE = "docs/findings/unlabelled.md"
 FEWEST_VOTERS = 3  # two methods agree with each other equally
 CAUTIONS = {

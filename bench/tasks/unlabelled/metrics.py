@@ -9,6 +9,10 @@ from ...scoring.metrics import metric
 from ...study.question import coherence
 from .held_out import bits_gained
 
+# For each goal, the scores that may rank, in order of preference. This is the conclusion of the
+# trial in results/unlabelled, and a test holds it to that trial's figures.
+RANKING_SCORES = {"domains": ["agreement"], "cell-types": ["held_out_bits", "agreement"]}
+
 label_free = partial(metric, task="unlabelled", better="higher", diagnostic=True)
 
 

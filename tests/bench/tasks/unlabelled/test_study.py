@@ -27,6 +27,7 @@ def studied(tmp_path_factory, make_section, write_methods):
         "datasets": [{"path": str(folder / "section.h5ad"), "n_clusters": 3}],
         "methods": [f"{write_methods(folder, METHOD)}:sums", stored],
         "controls": False,
+        "metrics": ["all"],
     }
     return study, adata, bench.run_study(study, folder / "results", quiet=True)
 
@@ -119,3 +120,18 @@ def test_each_number_of_clusters_has_runs_of_its_own(studied):
     dataset = {"path": studied[0]["datasets"][0]["path"], "sweep": {"n_clusters": [3, 4]}}
     runs = bench.plan_study({"datasets": [dataset], "methods": ["pca"], "replicates": 3}).runs
     assert len({run.id for run in runs}) == len(runs) == 2 * (3 + 2) * 4
+
+
+@pytest.mark.parametrize(
+    ("goal", "added", "halves"),
+    [
+        ("cell-types", [], {0, 1, 2}),
+        ("domains", [], {0}),
+        ("domains", ["spatial_coherence"], {0}),
+        ("domains", ["held_out_bits"], {0, 1, 2}),
+    ],
+)
+def test_halves_run_only_if_they_can_rank_or_are_asked_for(studied, goal, added, halves):
+    study = {"datasets": [studied[0]["datasets"][0] | {"goal": goal}], "methods": ["pca"]}
+    runs = bench.plan_study(study, overrides={"metrics": added}).runs
+    assert {run.dataset.half for run in runs} == halves
