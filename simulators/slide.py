@@ -1,7 +1,6 @@
 """A slide whose matrices are drawn block by block, into memory or into a file."""
 
 from collections.abc import Callable, Collection, Iterator, Sequence
-from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field
 from functools import partial
 from pathlib import Path
@@ -13,13 +12,12 @@ import pandas as pd
 from anndata import AnnData
 from anndata.io import write_elem
 from scipy import sparse
-from threadpoolctl import threadpool_info, threadpool_limits
 
 from .errors import SimulationError
 from .numerics.arrays import MAX_DENSE_ENTRIES, Floats, Integers, Sparse, blocks
+from .numerics.threads import map_blocks
 
 MAX_ENTRIES_IN_MEMORY = 1_000_000_000
-MAX_THREADS = 8  # each holds a block
 
 # "X" and any layers, for some rows.
 Block = dict[str, Sparse | Floats]
@@ -88,16 +86,10 @@ class Slide:
         return ((rows, matrix) for rows, each, matrix in self._matrices() if each == name)
 
     def _matrices(self) -> Iterator[tuple[slice, str, Sparse | Floats]]:
-        """Draw several blocks at a time, on the threads that BLAS would have used."""
         every_block = list(blocks(len(self.positions), len(self.genes)))
-        allowed = min((pool["num_threads"] for pool in threadpool_info()), default=1)
-        threads = min(allowed, MAX_THREADS)
-        with threadpool_limits(1), ThreadPoolExecutor(threads) as pool:
-            for start in range(0, len(every_block), threads):
-                batch = every_block[start : start + threads]
-                for rows, block in zip(batch, pool.map(self.draw, batch), strict=True):
-                    for name, matrix in block.items():
-                        yield rows, name, matrix
+        for rows, block in zip(every_block, map_blocks(self.draw, every_block), strict=True):
+            for name, matrix in block.items():
+                yield rows, name, matrix
 
     def _annotations(self) -> AnnData:
         spots = [f"spot_{number}" for number in range(len(self.positions))]

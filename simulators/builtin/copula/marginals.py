@@ -11,6 +11,7 @@ import numpy as np
 from scipy.special import digamma
 
 from ...numerics.arrays import Floats, blocks
+from ...numerics.threads import map_blocks
 
 ROUNDS = 40
 TOLERANCE = 0.01  # a gene is done when a round moves its log means and its spread less than this
@@ -29,10 +30,11 @@ class Marginals:
 
 def fit_marginals(counts: Floats, design: Floats, penalty: Floats) -> Marginals:
     """Fit spots × genes `counts`, none all zero, on an orthonormal `design`."""
-    parts = [
-        _fit(counts[:, genes].astype(np.float32), design.astype(np.float32), penalty[:, None])
-        for genes in blocks(counts.shape[1], len(counts))
-    ]
+    single = design.astype(np.float32)
+    parts = map_blocks(
+        lambda genes: _fit(counts[:, genes].astype(np.float32), single, penalty[:, None]),
+        list(blocks(counts.shape[1], len(counts))),
+    )
     return Marginals(*(np.concatenate(each, axis=-1) for each in zip(*parts, strict=True)))
 
 
