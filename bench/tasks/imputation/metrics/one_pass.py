@@ -123,11 +123,11 @@ class OnePass:
     def _add_stand_in(self, name: str, block: ExpressionBlock, stand_in: Array) -> None:
         spots = np.flatnonzero(self.counted[block.rows])
         if len(spots):
-            scored = np.ix_(spots, self.targets.variable)
+            genes = self.targets.variable
             self.stand_ins[name].add(
                 block.rows.start + spots,
-                truth=stand_in[scored].astype(np.float64),
-                predicted=block.values[scored],
+                truth=stand_in.take(genes, axis=1)[spots].astype(np.float64),
+                predicted=block.values.take(genes, axis=1)[spots],
             )
 
     def _add_markers(self, block: ExpressionBlock) -> None:
