@@ -10,13 +10,23 @@ from pathlib import Path
 from _tables import authors, clustering, cost, imputation, simulations
 from _tables.shared import ROOT, published
 
-PAGES = sorted((ROOT / "docs/findings").glob("*.md"))
+PAGES = [ROOT / "README.md", *sorted((ROOT / "docs/findings").glob("*.md"))]
 TABLE = re.compile(r"(<!-- table (\S+) -->\n\n)(?:\|.*\n)*\n*")
 TABLES = clustering.TABLES | imputation.TABLES | authors.TABLES | cost.TABLES | simulations.TABLES
-# Each figure's folder, and the report's figure that it is.
+# Each figure's folders, and what draws it.
 FIGURES = {
-    ROOT / "docs/overview.png": ("accuracy/real", "plot_overview", ""),
-    ROOT / "docs/findings/cost.png": ("cost/methods", "plot_cost", "task=clustering"),
+    ROOT / "docs/overview.png": (
+        ["accuracy/real"],
+        lambda: published("accuracy/real").plot_overview(""),
+    ),
+    ROOT / "docs/findings/cost.png": (
+        ["cost/methods"],
+        lambda: published("cost/methods").plot_cost("task=clustering"),
+    ),
+    ROOT / "docs/prediction.png": (
+        ["accuracy/real", "accuracy/twins", "accuracy/platforms", "accuracy/paper-80k"],
+        simulations.prediction_figure,
+    ),
 }
 
 
@@ -27,16 +37,18 @@ def with_tables(page: str) -> str:
 
 def source_of(figure: Path) -> str:
     """Kept in the picture, since its pixels differ between releases of matplotlib."""
-    records = ROOT / "results" / FIGURES[figure][0] / "records.json.gz"
-    return f"{FIGURES[figure][0]} {hashlib.sha256(records.read_bytes()).hexdigest()}"
+    sources = []
+    for folder in FIGURES[figure][0]:
+        records = ROOT / "results" / folder / "records.json.gz"
+        sources.append(f"{folder} {hashlib.sha256(records.read_bytes()).hexdigest()}")
+    return " ".join(sources)
 
 
 def main() -> None:
     for page in PAGES:
         page.write_text(with_tables(page.read_text("utf-8")), "utf-8")
-    for file, (folder, plot, title) in FIGURES.items():
-        figure = getattr(published(folder), plot)(title)
-        figure.savefig(file, dpi=135, metadata={"Source": source_of(file)})
+    for file, (_, draw) in FIGURES.items():
+        draw().savefig(file, dpi=135, metadata={"Source": source_of(file)})
 
 
 if __name__ == "__main__":

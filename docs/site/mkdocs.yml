@@ -60,9 +60,6 @@ nav:
       - docs/findings/fidelity.md
       - docs/findings/unlabelled.md
       - docs/findings/spatial-genes.md
-      - docs/findings/imputation-scores.md
-      - docs/findings/simulations.md
-      - docs/findings/checks.md
       - Published results: results/README.md
   - Project:
       - docs/contributing.md

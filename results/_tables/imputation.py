@@ -28,17 +28,20 @@ def imputation_table() -> str:
 
 
 def eags_table() -> str:
-    """The paper's two scores, for the five methods that it compares."""
-    five, cells = ["eags", "spcs", "magic", "knn-smoothing", "stagate"], {}
-    l2, dbi = (
-        imputation_scores("copula", truth, metric).loc[five]
-        for truth, metric in (("counts", "l2"), ("domain", "dbi"))
-    )
-    for title, scores, decimals in (("L2 error", l2, 0), ("Davies–Bouldin index", dbi, 2)):
-        cells[title] = scores.mean(axis=1).map(partial(number, decimals=decimals))
-        lowest = (scores == scores.min()).sum(axis=1)
-        cells[f"{title}: lowest in"] = lowest.astype(str) + f" of {scores.shape[1]}"
-    return method_table("accuracy/imputation-grid", pd.DataFrame(cells), -l2.mean(axis=1))
+    """The paper's two scores, for the five methods that it compares and for three controls."""
+    methods = ["eags", "spcs", "magic", "knn-smoothing", "stagate"]
+    methods += ["identity", "gene-means", "spatial-mean"]
+    columns = {
+        "L2 against the counts": ("counts", "l2", 0),
+        "L2 against the means": ("means", "l2", 0),
+        "Davies–Bouldin index": ("domain", "dbi", 2),
+    }
+    means, cells = {}, {}
+    for title, (truth, metric, decimals) in columns.items():
+        means[title] = imputation_scores("copula", truth, metric).mean(axis=1).reindex(methods)
+        cells[title] = means[title].map(partial(number, decimals=decimals), na_action="ignore")
+    order = -means["L2 against the counts"]
+    return method_table("accuracy/imputation-grid", pd.DataFrame(cells), order)
 
 
 def real_imputation_table() -> str:

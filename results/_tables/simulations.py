@@ -1,8 +1,9 @@
-"""Makes the tables of how well methods' scores on simulations predict those on real sections."""
+"""Makes the tables and the figure of how well methods' scores on simulations predict those on real sections."""
 
 from typing import Any
 
 import pandas as pd
+from matplotlib.figure import Figure
 
 from .clustering import CELLS, SPOTS, real_means
 from .shared import ROOT, markdown, published, two_places
@@ -48,14 +49,21 @@ def between_seeds(scores: Any) -> float:
     return float(pd.DataFrame(each)["Correlation"].mean())
 
 
-def twin_agreements() -> Any:
-    """Compare each twin with its section."""
+def twin_scores() -> dict[str, tuple[Any, Any]]:
+    """Give each section's scores on its twin and on itself, as replicates × methods."""
     real, twins = ari("accuracy/real"), ari("accuracy/twins")
-    rows = {}
+    scores = {}
     for dataset in twins.index.unique("dataset"):
         name = dataset.removeprefix("twin (section=").removesuffix(")")
-        section = real.loc[name, twins.columns]
-        rows[name] = agreement(twins.loc[dataset].mean(), section.mean())
+        scores[name] = twins.loc[dataset], real.loc[name, twins.columns]
+    return scores
+
+
+def twin_agreements() -> Any:
+    """Compare each twin with its section."""
+    rows = {}
+    for name, (twin, section) in twin_scores().items():
+        rows[name] = agreement(twin.mean(), section.mean())
         rows[name]["Between real seeds"] = between_seeds(section)
     return pd.DataFrame(rows).T
 
@@ -77,13 +85,13 @@ def twin_table() -> str:
     return markdown(["Twins of", "Sections", *sections.columns], rows)
 
 
-def platform_table() -> str:
-    """Compare the platforms, and the paper's slide, with the real collections."""
+def platform_scores() -> list[tuple[str, Any, str, Any]]:
+    """Pair methods' scores on the platforms, and on the paper's slide, with real ones."""
     simulated = ari("accuracy/platforms").groupby("dataset").mean()
     real = real_means("leiden").combine_first(real_means("own")).loc[simulated.columns]
     cells = real[list(CELLS.values())].mean(axis=1)
     paper = ari("accuracy/paper-80k").mean()
-    pairs = [
+    return [
         ("`xenium`", simulated.loc["xenium"], "Mean of seven collections of cells", cells),
         *(
             ("`visium`", simulated.loc["visium"], title, real[name])
@@ -91,11 +99,48 @@ def platform_table() -> str:
         ),
         ("No platform, 80,000 spots", paper, "Mean of seven collections of cells", cells),
     ]
+
+
+def platform_table() -> str:
     rows = (
         [slide, title, *two_places(agreement(scores, real_scores))]
-        for slide, scores, title, real_scores in pairs
+        for slide, scores, title, real_scores in platform_scores()
     )
     return markdown(["Slide", "Against", "Correlation", "Gap", "Shift"], rows)
+
+
+def headline_pairs() -> dict[str, list[tuple[Any, Any]]]:
+    """Give the README's three simulations, each with its pairs of simulated and real scores."""
+    xenium, *_, plain = [(scores, real) for _, scores, _, real in platform_scores()]
+    twins = [(twin.mean(), section.mean()) for twin, section in twin_scores().values()]
+    return {
+        f"Twins of {len(twins)} sections": twins,
+        "A simulated Xenium slide": [xenium],
+        "Plain tissue, as in the HERGAST paper": [plain],
+    }
+
+
+def prediction_table() -> str:
+    rows = []
+    for title, pairs in headline_pairs().items():
+        means = pd.DataFrame([agreement(*pair) for pair in pairs]).mean()
+        rows.append([title, *two_places(means[["Correlation", "Gap"]])])
+    return markdown(["Simulation", "Rank correlation with real sections", "Gap in ARI"], rows)
+
+
+def prediction_figure() -> Figure:
+    """Plot each method's simulated score against its real one."""
+    figure = Figure((9, 3.2), layout="constrained")
+    panels = figure.subplots(1, 3, sharex=True, sharey=True)
+    for panel, (title, pairs) in zip(panels, headline_pairs().items(), strict=True):
+        points = pd.concat(pd.DataFrame({"simulated": ours, "real": real}) for ours, real in pairs)
+        panel.axline((0, 0), slope=1, color="0.75", linewidth=1, zorder=0)
+        panel.scatter(points["real"], points["simulated"], s=14, color="#0072b2", alpha=0.6, lw=0)
+        panel.set_title(title, fontsize=10)
+        panel.set(xlim=(-0.1, 1), ylim=(-0.1, 1), xlabel="ARI on real sections")
+        panel.spines[["top", "right"]].set_visible(False)
+    panels[0].set_ylabel("ARI on the simulation")
+    return figure
 
 
 def property_table() -> str:
@@ -109,4 +154,9 @@ def property_table() -> str:
     return markdown(["Slides", *PROPERTIES.values()], rows)
 
 
-TABLES = {"twins": twin_table, "platforms": platform_table, "properties": property_table}
+TABLES = {
+    "twins": twin_table,
+    "platforms": platform_table,
+    "properties": property_table,
+    "prediction": prediction_table,
+}
