@@ -23,13 +23,15 @@ PUBLISHED = (
 )
 # Stronger than any of those, so that a user's method stands out.
 USERS = ("#e6003c", "#d400c8", "#00b000", "#003cff", "#8c0000", "#006464", "#7a7a00", "#9400ff")
+# Greys are hard to tell apart, so no two controls of a task share a marker.
 CONTROLS = {
-    "#333333": ("pca", "identity", "most-variable"),
-    "#5a5a5a": ("smoothed-pca", "spatial-mean"),
-    "#8a8a8a": ("coordinates", "spot-total", "pca-harmony", "highest-mean"),
-    "#b4b4b4": ("random-labels", "gene-means", "random-genes"),
+    ("#333333", "D"): ("pca", "identity", "most-variable"),
+    ("#5a5a5a", ">"): ("smoothed-pca", "spatial-mean"),
+    ("#8a8a8a", "s"): ("coordinates", "spot-total", "highest-mean"),
+    ("#8a8a8a", "^"): ("pca-harmony",),
+    ("#b4b4b4", "o"): ("random-labels", "gene-means", "random-genes"),
 }
-OTHER_CONTROLS = "#777777"
+OTHER_CONTROLS = ("#777777", "p")
 MARKERS = "osD^v<>p*hPd"
 FIRST_MARKERS = 7  # the plainest, which a colour starts from
 
@@ -48,22 +50,22 @@ def styles_of(methods: Iterable[MethodSpec]) -> dict[str, Style]:
     for method in methods:
         name = method.name if method.implementation in ("user", "stored") else method.reference
         name = re.sub(r" \[.*\]$", "", str(name))  # a merged folder's name, or "outdated"
-        checksum = zlib.crc32(name.encode())
-        colour = _fixed_colour(name, method) or USERS[checksum % len(USERS)]
-        # The marker follows the colour's place, so that the three blues differ in shape.
-        place = COLOURS.index(colour) if colour in COLOURS else checksum // len(USERS)
-        first = place % FIRST_MARKERS
-        choices = [Style(colour, marker) for marker in MARKERS[first:] + MARKERS[:first]]
+        usual = _usual_style(name, method)
+        first = MARKERS.index(usual.marker)
+        choices = [Style(usual.colour, marker) for marker in MARKERS[first:] + MARKERS[:first]]
         taken = list(styles.values())
         styles[method.label] = min(choices, key=taken.count)
     return styles
 
 
-def _fixed_colour(name: str, method: MethodSpec) -> str | None:
-    """Give the colour of a control or a published method, or None for any other."""
+def _usual_style(name: str, method: MethodSpec) -> Style:
+    """Give the style that a method has unless another in the study has it already."""
     if method.control:
-        return next((grey for grey, names in CONTROLS.items() if name in names), OTHER_CONTROLS)
-    for colour, names in zip(COLOURS, PUBLISHED, strict=False):
+        own = (Style(*style) for style, names in CONTROLS.items() if name in names)
+        return next(own, Style(*OTHER_CONTROLS))
+    for place, names in enumerate(PUBLISHED):
         if name.removesuffix("-authors") in names.split():
-            return colour
-    return None
+            # The marker follows the colour's place, so that the three blues differ in shape.
+            return Style(COLOURS[place], MARKERS[place % FIRST_MARKERS])
+    rest, place = divmod(zlib.crc32(name.encode()), len(USERS))
+    return Style(USERS[place], MARKERS[rest % FIRST_MARKERS])
