@@ -9,12 +9,12 @@ from typing import TYPE_CHECKING, Any
 from ..errors import InputError
 from ..reporting import write_report
 from ..reporting.choices import Choices
+from ..results.garbage import collecting_rarely
 from ..results.merge import merge_results, plans_in
 from ..results.sharing import WITHHELD, copy_records
 from ..results.tables import StoredResults, read_results
 from ..scoring.registry import task_named
 from ..store.shared_folder import open_folder
-from .beside import merge_beside
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -205,6 +205,7 @@ def load_results(path: Path | str) -> Results:
     return Results(**vars(read_results(path)))
 
 
+@collecting_rarely()
 def make_report(
     folders: Path | str | Sequence[Path | str],
     out: Path | str | None = None,
@@ -234,6 +235,8 @@ def make_report(
         raise InputError("give one results folder, or several and --out to merge them into")
     in_place = out is None or [Path(out).resolve()] == [Path(path).resolve() for path in paths]
     if beside is not None:
+        from .beside import merge_beside  # which brings the planner and all the readers
+
         folder = merge_beside(plans_in(paths), beside, None if in_place else out)
     elif in_place:
         folder = open_folder(paths[0])
@@ -247,6 +250,7 @@ def make_report(
     return results
 
 
+@collecting_rarely()
 def share_results(
     folder: Path | str, out: Path | str, *, keep: str | Sequence[str] = (), labels: bool = False
 ) -> Results:

@@ -145,10 +145,13 @@ def _with_new_meanings(
     They fail the check if they were asked for by name, or if they leave a method's headline score
     unguarded. Otherwise the other scores go on guarding the method.
     """
+    by_method: dict[tuple[str, str], list[PairedValues]] = {}
+    for each in series:
+        by_method.setdefault((each.dataset, each.method), []).append(each)
     for each in series:
         if not each.new_meaning:
             continue
-        own = [s for s in series if (s.dataset, s.method) == (each.dataset, each.method)]
+        own = by_method[each.dataset, each.method]
         headline = next((name for name in rules if any(s.name == name for s in own)), None)
         is_guarded = any(s.name == headline and s.before for s in own)
         is_required = each.name in rules and rules[each.name].required

@@ -112,7 +112,7 @@ class Collection:
     def title(self) -> str:
         return f"{self.name}: {self.view}"
 
-    @property
+    @cached_property
     def keys(self) -> dict[str, str]:
         """The columns that name it in a CSV file."""
         keys = {"dataset": self.name}

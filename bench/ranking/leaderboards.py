@@ -1,12 +1,11 @@
 """Rank the methods on one dataset, against one truth and through one clusterer."""
 
+import math
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
-from typing import Any
-
-import pandas as pd
+from typing import Any, NamedTuple
 
 from ..records.plan import DatasetSpec, MetricSpec, Run
 from ..records.results import LIMIT_STATUSES
@@ -83,7 +82,7 @@ class Leaderboard:
             return ""
         return self.task.truth_note(self.dataset, self.truth, self.headline)
 
-    @property
+    @cached_property
     def headline(self) -> MetricSpec | None:
         """The metric that ranks this board, if it has one that can."""
         ranking = [metric for metric in self.metrics if not metric.diagnostic]
@@ -140,11 +139,18 @@ class Leaderboard:
             return {}
         return {run.method.label: run.own_clusterer.label for run in self.runs if run.own_clusterer}
 
+    def shows(self, method: str, clusterer: str) -> bool:
+        """Tell whether a method's scores through a clusterer belong here."""
+        return clusterer in (self.clusterer, "") or method in self._labelling
+
+    @cached_property
+    def _labelling(self) -> set[str]:
+        """The methods that give labels themselves, and so are on every board."""
+        return {run.method.label for run in self.runs if run.output == "labels"}
+
     def rows_of(self, scores: Any) -> Any:
-        """Select its clusterer's scores. A method that gives labels itself is on every board."""
-        labelling = {run.method.label for run in self.runs if run.output == "labels"}
-        is_through_clusterer = scores["clusterer"].isin([self.clusterer, ""])
-        return scores[is_through_clusterer | scores["method"].isin(labelling)]
+        """Select the rows of a table of scores that belong here."""
+        return scores.loc[list(map(self.shows, scores["method"], scores["clusterer"]))]
 
     @property
     def title(self) -> str:
@@ -179,33 +185,55 @@ def method_statuses(runs: Any) -> Any:
 def make_leaderboards(results: StoredResults, rank_by: str = "") -> list[Leaderboard]:
     """Make each dataset's boards, starting with its headline truth and first clusterer."""
     planned = {run.id: run for run in results.manifest.plan.runs}
-    by_dataset = dict(list(results.metrics.groupby("dataset", sort=False)))
+    by_dataset = _scores_by_dataset_and_truth(results.metrics)
     absent = absent_methods(list(planned.values()))
     boards = []
-    for label, rows in results.runs.groupby("dataset", sort=False):
+    table = results.runs[["dataset", "run_id"]].assign(status=method_statuses(results.runs))
+    for label, rows in table.groupby("dataset", sort=False):
         runs = [planned[run_id] for run_id in rows["run_id"]]
-        statuses = method_statuses(rows)
-        scores = by_dataset.get(label, results.metrics[:0])
-        for truth, clusterer in _views(runs, scores):
+        statuses = rows["status"].tolist()
+        by_truth = by_dataset.get(label, {})
+        for truth, clusterer in _views(runs, by_truth):
             entries = _unscored_entries(runs, statuses, results.interrupted)
             board = Leaderboard(runs[0].dataset, truth, clusterer, entries, rank_by)
             board.absent = absent.get(label, ())
-            _add_scores(board, scores, results)
+            _add_scores(board, by_truth.get(truth, []), results)
             _rank(board)
             boards.append(board)
     return boards
 
 
-def _views(runs: Sequence[Run], scores: Any) -> list[tuple[str, str]]:
+class _Score(NamedTuple):
+    """A row of the table of metrics. What was not measured is NaN."""
+
+    dataset: str
+    truth: str
+    clusterer: str
+    run_id: str
+    method: str
+    replicate: int
+    metric: str
+    value: float
+    n_clusters: float
+
+
+def _scores_by_dataset_and_truth(metrics: Any) -> dict[str, dict[str, list[_Score]]]:
+    """Group the rows in one pass, which is much quicker than selecting each board's in pandas."""
+    metrics = metrics.astype({"n_clusters": float})
+    columns = [metrics[column].tolist() for column in _Score._fields]
+    grouped: dict[str, dict[str, list[_Score]]] = {}
+    for score in map(_Score, *columns):
+        grouped.setdefault(score.dataset, {}).setdefault(score.truth, []).append(score)
+    return grouped
+
+
+def _views(runs: Sequence[Run], by_truth: dict[str, list[_Score]]) -> list[tuple[str, str]]:
     """List each truth and clusterer that gets a board. Without scores, there is one empty board."""
-    if scores.empty:
-        return [("", "")]
-    clustered = set(scores["truth"][scores["clusterer"] != ""])
     views = []
-    for truth in scores["truth"].unique():
-        clusterers = _clusterers_of(runs) if truth in clustered else [""]
+    for truth, scores in by_truth.items():
+        clusterers = _clusterers_of(runs) if any(score.clusterer for score in scores) else [""]
         views += [(truth, clusterer) for clusterer in clusterers]
-    return views
+    return views or [("", "")]
 
 
 def _unscored_entries(
@@ -222,18 +250,19 @@ def _unscored_entries(
     return list(entries.values())
 
 
-def _add_scores(board: Leaderboard, scores: Any, results: StoredResults) -> None:
+def _add_scores(board: Leaderboard, scores: Sequence[_Score], results: StoredResults) -> None:
     entries = {entry.method: entry for entry in board.entries}
-    rows = board.rows_of(scores[scores["truth"] == board.truth])
-    for row in rows.dropna(subset="value").itertuples():
-        entry = entries[row.method]
-        entry.scores.setdefault(row.metric, {})[row.replicate] = row.value
-        variants = results.variant_scores.get(row.run_id)
+    for score in scores:
+        if not board.shows(score.method, score.clusterer) or math.isnan(score.value):
+            continue
+        entry = entries[score.method]
+        entry.scores.setdefault(score.metric, {})[score.replicate] = score.value
+        variants = results.variant_scores.get(score.run_id)
         if variants:
-            values = [each.get((row.truth, row.clusterer, row.metric)) for each in variants]
-            entry.variants.setdefault(row.metric, {})[row.replicate] = values
-        if pd.notna(row.n_clusters):
-            entry.clusters[row.replicate] = int(row.n_clusters)
+            values = [each.get((score.truth, score.clusterer, score.metric)) for each in variants]
+            entry.variants.setdefault(score.metric, {})[score.replicate] = values
+        if not math.isnan(score.n_clusters):
+            entry.clusters[score.replicate] = int(score.n_clusters)
 
 
 def _clusterers_of(runs: Sequence[Run]) -> list[str]:

@@ -1,6 +1,6 @@
 """Split the variance of a method's score among the section, the seed and the clusterer."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from statistics import fmean, variance
 
@@ -12,6 +12,9 @@ from .leaderboards import Leaderboard
 
 SOURCES = "section", "seed", "clusterer"
 
+# By dataset and truth: the board of each clusterer.
+Views = Mapping[tuple[str, str], Sequence[Leaderboard]]
+
 
 @dataclass(frozen=True)
 class VarianceComponents:
@@ -21,16 +24,10 @@ class VarianceComponents:
     variances: dict[str, float]
 
 
-def spreads(collection: Collection, boards: Sequence[Leaderboard]) -> list[VarianceComponents]:
-    """Split the variance of each method but the controls.
-
-    `boards` must include those of the other clusterers.
-    """
+def spreads(collection: Collection, views: Views) -> list[VarianceComponents]:
+    """Split the variance of each method but the controls."""
     if collection.is_simulated:  # where a replicate changes the slide and the seed together
         return []
-    views: dict[tuple[str, str], list[Leaderboard]] = {}
-    for board in boards:
-        views.setdefault((board.dataset.label, board.truth), []).append(board)
     metric = collection.metric.name
     methods = [each.method for each in collection.placings if not each.control]
     found = []
@@ -51,12 +48,10 @@ def spreads(collection: Collection, boards: Sequence[Leaderboard]) -> list[Varia
     return found
 
 
-def mean_variances(
-    collections: Sequence[Collection], boards: Sequence[Leaderboard]
-) -> dict[str, float]:
+def mean_variances(collections: Sequence[Collection], views: Views) -> dict[str, float]:
     """Average each source's variance over the methods and the collections of the first metric."""
     alike = [each for each in collections if each.metric == collections[0].metric]
-    found = [spread.variances for each in alike for spread in spreads(each, boards)]
+    found = [spread.variances for each in alike for spread in spreads(each, views)]
     by_source = {source: [each[source] for each in found if source in each] for source in SOURCES}
     return {source: fmean(values) for source, values in by_source.items() if values}
 

@@ -1,7 +1,9 @@
 """Compute intervals, t tests, and growth exponents."""
 
+import math
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
+from statistics import fmean
 from typing import Self
 
 import numpy as np
@@ -26,11 +28,14 @@ class Estimate:
     @classmethod
     def of(cls, values: Iterable[float]) -> Self:
         """Estimate the mean of independent values. A spread within rounding counts as none."""
-        sample = np.fromiter(values, dtype=float)
-        if len(sample) < MIN_REPLICATES:
-            return cls(float(sample.mean()), len(sample), None)
-        error = float(sample.std(ddof=1) / np.sqrt(len(sample)))
-        return cls(float(sample.mean()), len(sample), error if error > ROUNDING else 0.0)
+        # A report makes tens of thousands of these from a few values each, where numpy is slow.
+        sample = list(values)
+        count = len(sample)
+        mean = fmean(sample)
+        if count < MIN_REPLICATES:
+            return cls(mean, count, None)
+        error = math.dist(sample, [mean] * count) / math.sqrt(count * (count - 1))
+        return cls(mean, count, error if error > ROUNDING else 0.0)
 
     def cross_validated(self) -> Self:
         """Widen the error of values that each helped to choose for the others.

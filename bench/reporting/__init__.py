@@ -1,9 +1,11 @@
 """Turn results into words, tables and figures: the report, and its summary for a terminal."""
 
+from ..results.garbage import collecting_rarely
 from ..results.tables import StoredResults
 from .choices import Choices
 
 
+@collecting_rarely()
 def write_report(results: StoredResults, choices: Choices | None = None) -> None:
     """Write `report.html` and `figures/` into the results folder.
 
@@ -17,6 +19,7 @@ def write_report(results: StoredResults, choices: Choices | None = None) -> None
     write_page(Findings.of(shown, choices.relabelled(results, shown) if choices else None))
 
 
+@collecting_rarely()
 def print_summary(results: StoredResults, choices: Choices | None = None) -> None:
     """Print the ranked tables, the verdicts and the runs that did not finish."""
     from .analysis.findings import Findings

@@ -12,7 +12,9 @@ STATUS_WORDS = {"out_of_memory": "out of memory", "gpu_out_of_memory": "out of G
 
 def one_line(text: str) -> str:
     """Put text on one line without control characters, which a terminal obeys and XML forbids."""
-    return " ".join("".join(c if c.isprintable() else " " for c in text).split())
+    if not text.isprintable():
+        text = "".join(c if c.isprintable() else " " for c in text)
+    return " ".join(text.split())
 
 
 def listed(items: Iterable[str], most: int | None = None) -> str:
@@ -55,8 +57,8 @@ def number(value: float, decimals: int, *, signed: bool = False) -> str:
 def score_text(metric: MetricSpec, estimate: Estimate, like: float | None = None) -> str:
     """Write a mean with its margin. `like` sets the decimals, so that a column lines up."""
     decimals = decimals_for(metric, like or estimate.mean)
-    margin = "" if estimate.margin is None else f" ± {number(estimate.margin, decimals)}"
-    return number(estimate.mean, decimals) + margin
+    mean, margin = number(estimate.mean, decimals), estimate.margin
+    return mean if margin is None else f"{mean} ± {number(margin, decimals)}"
 
 
 def p_text(p: float) -> str:

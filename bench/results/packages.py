@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping
 
-from ..records.results import Manifest, RunRecord
+from ..records.results import Manifest, RunRecord, Scores
 from ..store.folder import ResultsFolder
 
 # Format 1 has every package that a method imported, under the name that it is imported by.
@@ -10,7 +10,10 @@ INSTALLED_AS = {"sklearn": "scikit-learn", "torch_geometric": "torch-geometric"}
 
 
 def versions_used(
-    folder: ResultsFolder, manifest: Manifest, records: Mapping[str, RunRecord]
+    folder: ResultsFolder,
+    manifest: Manifest,
+    records: Mapping[str, RunRecord],
+    scores: Mapping[str, Scores | None],
 ) -> dict[str, list[str]]:
     """Return each main package's versions that made the data, ran the methods and scored them."""
     runs = [run for run in manifest.plan.runs if run.id in records]
@@ -19,9 +22,9 @@ def versions_used(
         record = records[run.id]
         if record.used:
             stated.append(record.versions)
-            scores = folder.scores(run)
-            if scores:
-                stated.append(scores.versions)
+            scored = scores[run.id]
+            if scored:
+                stated.append(scored.versions)
         elif record.hardware:
             own = {INSTALLED_AS.get(name, name): each for name, each in record.versions.items()}
             # No code of ours calls scanpy, though format 1 always gives its version.

@@ -2,6 +2,7 @@
 
 from ..records.plan import Run
 from ..records.results import MIB, RunRecord, Scores
+from ..scoring.groups import ScoreGroup
 from ..scoring.registry import score_groups
 from ..util.units import format_size
 
@@ -12,24 +13,30 @@ def with_final_status(run: Run, record: RunRecord | None, scores: Scores | None)
         return RunRecord(status="skipped", message="not run yet")
     if record.status != "ok" or record.data is None:
         return record
-    change: dict[str, object] = {}
+    change: dict[str, object]
     passed = _limit_passed(run, record) if run.limits != record.limits else None
     if passed:
         status, reason = passed
         change = {"status": status, "message": f"finished earlier, but {reason}"}
     elif record.skipped:
         change = {"status": "projected"}
-    elif not all(group.is_complete(scores) for group in score_groups(run, record.data)):
-        change = {"status": "skipped", "message": "not scored yet"}
+    else:
+        change = _change_for_scores(score_groups(run, record.data), scores)
+    return record.model_copy(update=change)
+
+
+def _change_for_scores(groups: list[ScoreGroup], scores: Scores | None) -> dict[str, object]:
+    """Give the fields of a finished run's record that change if it lacks scores or clusters."""
+    if not all(group.is_complete(scores) for group in groups):
         if scores and scores.error:
             status = "skipped" if scores.interrupted else "error"
-            change = {"status": status, "message": scores.error, "interrupted": scores.interrupted}
-    elif scores:
-        no_fits = [scores.groups[group.key].no_fit for group in score_groups(run, record.data)]
-        reasons = dict.fromkeys(each for each in [*scores.failures.values(), *no_fits] if each)
-        if reasons:
-            change = {"message": "; ".join(reasons)}
-    return record.model_copy(update=change)
+            return {"status": status, "message": scores.error, "interrupted": scores.interrupted}
+        return {"status": "skipped", "message": "not scored yet"}
+    if scores is None:
+        return {}
+    no_fits = [scores.groups[group.key].no_fit for group in groups]
+    reasons = dict.fromkeys(each for each in [*scores.failures.values(), *no_fits] if each)
+    return {"message": "; ".join(reasons)} if reasons else {}
 
 
 def _limit_passed(run: Run, record: RunRecord) -> tuple[str, str] | None:

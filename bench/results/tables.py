@@ -17,6 +17,7 @@ from ..store.folder import OPTIONAL_TABLES, TABLES, ResultsFolder
 from ..store.shared_folder import open_folder
 from ..study.sweeps import as_text
 from ..util.files import write_text
+from .garbage import collecting_rarely
 from .load_run import load_run
 from .packages import versions_used
 from .status import with_final_status
@@ -146,7 +147,7 @@ class StoredResults:
 class _ScoreRows:
     """The rows of the tables of scores, stages and slides, as they are gathered run by run."""
 
-    metrics: list[dict[str, Any]] = field(default_factory=list)
+    metrics: list[tuple[Any, ...]] = field(default_factory=list)
     stages: list[dict[str, Any]] = field(default_factory=list)
     slides: list[dict[str, Any]] = field(default_factory=list)
     failures: list[str] = field(default_factory=list)
@@ -170,12 +171,11 @@ class _ScoreRows:
             "replicate": run.replicate,
             "truth": group.truth,
             "clusterer": group.clusterer_label,
-            "n_clusters": scored.n_clusters,
-            "resolution": scored.resolution,
         }
+        keys = list(shared.values())
+        clustering = scored.n_clusters, scored.resolution
         for metric in group.metrics:
-            value = scored.values[metric.key]
-            self.metrics.append(shared | {"metric": metric.name, "value": value})
+            self.metrics.append((*keys, metric.name, scored.values[metric.key], *clustering))
             if not metric.code:
                 self.metric_versions[metric.name] = scores.metric_version(metric.name)
         self.slides += [shared | row for row in _slide_rows(group, scored)]
@@ -189,6 +189,7 @@ class _ScoreRows:
             self.stages.append(_stage_row(run, stage, scored.clustering))
 
 
+@collecting_rarely()
 def read_results(source: ResultsFolder | Path | str) -> StoredResults:
     """Build the tables from the records in a results folder, finished or not."""
     folder = source if isinstance(source, ResultsFolder) else open_folder(source)
@@ -196,7 +197,8 @@ def read_results(source: ResultsFolder | Path | str) -> StoredResults:
     found = {run.id: folder.record(run) for run in manifest.plan.runs}
     records = {run_id: record for run_id, record in found.items() if record}
     outdated = outdated_runs(folder, manifest.plan.all_runs, records)
-    versions = versions_used(folder, manifest, records)
+    stored_scores = {run.id: folder.scores(run) for run in manifest.plan.runs}
+    versions = versions_used(folder, manifest, records, stored_scores)
     variants = [run for run in manifest.plan.all_runs if run.method.tuning]
 
     shown = with_chosen_variants(folder, manifest.plan, records, outdated)
@@ -216,7 +218,7 @@ def read_results(source: ResultsFolder | Path | str) -> StoredResults:
             continue
         tuned = shown.tuned.get(run.id)
         stored = tuned.awaiting if tuned and tuned.awaiting else records.get(run.id)
-        scores = folder.scores(run)
+        scores = stored_scores.get(run.stored_as or run.id) or folder.scores(run)
         record = with_final_status(run, stored, scores)
         if record.interrupted:
             interrupted.add(run.id)
@@ -311,7 +313,7 @@ def _stage_row(run: Run, name: str, stage: Stage) -> dict[str, Any]:
     return {"run_id": run.id, "stage": name, **stage.model_dump(exclude={"name"})}
 
 
-def _table(rows: list[dict[str, Any]], columns: list[str], floats: list[str]) -> pd.DataFrame:
+def _table(rows: list[Any], columns: list[str], floats: list[str]) -> pd.DataFrame:
     types = dict.fromkeys(floats, "float64") | {c: "Int64" for c in WHOLE_NUMBERS if c in columns}
     return pd.DataFrame(rows, columns=columns).astype(types)
 
@@ -324,6 +326,8 @@ def write_csv(path: Path, table: pd.DataFrame) -> None:
 
     safe = table.copy()
     for column in table.columns[[not pd.api.types.is_numeric_dtype(t) for t in table.dtypes]]:
-        safe[column] = table[column].astype(object).map(as_plain_text)
+        cells = table[column].astype(object)
+        if any(as_plain_text(cell) is not cell for cell in set(cells.tolist())):
+            safe[column] = cells.map(as_plain_text)
     safe = safe.rename(columns=as_plain_text)
     write_text(path, safe.to_csv(index=False, float_format="%.10g", lineterminator="\n"))

@@ -7,6 +7,7 @@ Numbers are always shown. Text is shown only in the fields that `AS_IT_IS` lists
 import re
 from collections.abc import Collection, Iterator, Mapping
 from dataclasses import dataclass, field, replace
+from functools import cache
 from pathlib import Path
 from typing import Any
 
@@ -46,6 +47,7 @@ AS_IT_IS: dict[type[BaseModel], str] = {
     Scores: "truth used versions files metric_versions clusterer_versions code",
 }
 COMMAND_WORD = re.compile(r"\{\w+\}|-[A-Za-z]|--[a-z][a-z_-]{0,24}(=\{\w+\})?")
+NUMBERS = (bool, int, float, int | None, float | None)
 SMALLEST_PIN = 1000
 
 
@@ -83,8 +85,7 @@ class RecordFilter:
 
     def copy(self, record: Record, **filtered: Any) -> Record:
         """Copy a record with these fields, and withhold the text of all that are not listed."""
-        shown = [*AS_IT_IS.get(type(record), "").split(), *filtered]
-        others = [name for name in type(record).model_fields if name not in shown]
+        others = [name for name in _unlisted_fields(type(record)) if name not in filtered]
         withheld = {name: self._without_text(getattr(record, name)) for name in others}
         return record.model_copy(update=withheld | filtered)
 
@@ -367,6 +368,14 @@ class RecordFilter:
         if value is None or isinstance(value, int | float):
             return value
         return self.text.withheld(str(value))
+
+
+@cache
+def _unlisted_fields(model: type[BaseModel]) -> list[str]:
+    """Name the fields that may hold text and that `AS_IT_IS` does not list."""
+    listed = AS_IT_IS.get(model, "").split()
+    fields = model.model_fields.items()
+    return [name for name, info in fields if name not in listed and info.annotation not in NUMBERS]
 
 
 def is_users_method(method: MethodSpec) -> bool:

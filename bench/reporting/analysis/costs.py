@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
+from statistics import median
 from string import ascii_uppercase
 from typing import Any
 
@@ -139,12 +140,21 @@ def median_over(
     return [
         replace(
             own[0],
-            values=pd.DataFrame(cost.values for cost in own).median().to_dict(),
+            values=_median_values(own),
             stopped=any(cost.stopped for cost in own),
             projected=any(cost.projected for cost in own),
         )
         for own in setups.values()
     ]
+
+
+def _median_values(costs: Sequence[MedianCost]) -> dict[str, float]:
+    """Take each column's median over the costs in which it was measured."""
+    measured: dict[str, list[float]] = {}
+    for cost in costs:
+        for column, value in cost.values.items():
+            measured.setdefault(column, []).append(value)
+    return {column: median(values) for column, values in measured.items()}
 
 
 def size_series(datasets: Sequence[DatasetSpec]) -> list[list[DatasetSpec]]:

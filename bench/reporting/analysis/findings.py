@@ -106,6 +106,14 @@ class Findings:
         """The board that stands for each dataset, by the dataset's label."""
         return headline_boards(self.boards)
 
+    @cached_property
+    def views(self) -> dict[tuple[str, str], list[Leaderboard]]:
+        """The board of each clusterer, by dataset and truth."""
+        views: dict[tuple[str, str], list[Leaderboard]] = {}
+        for board in self.boards:
+            views.setdefault((board.dataset.label, board.truth), []).append(board)
+        return views
+
     def is_headline(self, board: Leaderboard) -> bool:
         return _key(self.headline_boards[board.dataset.label]) == _key(board)
 
@@ -113,7 +121,7 @@ class Findings:
     def datasets(self) -> list[DatasetSpec]:
         return [board.dataset for board in self.headline_boards.values()]
 
-    @property
+    @cached_property
     def tasks(self) -> dict[str, list[Leaderboard]]:
         """The headline boards of each task."""
         tasks: dict[str, list[Leaderboard]] = {}
@@ -228,6 +236,12 @@ class Findings:
     @cached_property
     def methods(self) -> dict[str, MethodSpec]:
         return {run.method.label: run.method for run in self.results.manifest.plan.runs}
+
+    @cached_property
+    def scored_methods(self) -> set[str]:
+        """The labels of the methods that have any score, without the ablations."""
+        entries = (entry for board in self.boards for entry in board.entries)
+        return {entry.method for entry in entries if any(entry.scores.values())}
 
     @cached_property
     def metrics(self) -> list[MetricSpec]:

@@ -30,7 +30,8 @@ def score_cells(board: Leaderboard, metric: MetricSpec) -> list[Cell]:
         (each.count if each else 0, len(entry.runs))
         for each, entry in zip(estimates, board.entries, strict=True)
     ]
-    rivals = [metric in board.accuracy and not _is_ablation(board, each) for each in board.entries]
+    is_of_accuracy = metric in board.accuracy
+    rivals = [is_of_accuracy and not _is_ablation(board, each) for each in board.entries]
     return _column(metric, estimates, counts, rivals)
 
 

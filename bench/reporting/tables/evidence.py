@@ -118,7 +118,7 @@ def leads_across(
 
 def spread_table(findings: Findings, collection: Collection) -> Table | None:
     """Tabulate each method's spread by its source, if at least two sources vary."""
-    found = spreads(collection, findings.boards)
+    found = spreads(collection, findings.views)
     sources = [source for source in SOURCES if any(source in each.variances for each in found)]
     if len(sources) < 2:
         return None

@@ -20,6 +20,8 @@ LATEX = str.maketrans(
     | {"<": r"\textless{}", ">": r"\textgreater{}", "|": r"\textbar{}", "–": "--", "−": "$-$"}
     | {"±": r"$\pm$", "×": r"$\times$", "≥": r"$\geq$", "↑": r"$\uparrow$", "↓": r"$\downarrow$"}
 )
+HYPHEN_BEFORE_HYPHEN = re.compile("-(?=-)")
+MARKDOWN = str.maketrans({character: f"\\{character}" for character in "\\`*_[]<>|$&~#@"})
 MAX_HEADER = 100  # characters, past which a paper's table has its headings turned
 LATEX_LETTERS = "ßøØæÆœŒłŁµ°"
 
@@ -114,13 +116,18 @@ class Table:
 def latex(text: str) -> str:
     """Escape text, so that any LaTeX engine prints it as it is."""
     # A NUL, which `one_line` never leaves, marks where two hyphens would fuse into a dash.
-    text = re.sub("-(?=-)", "-\0", one_line(text)).translate(LATEX).replace("\0", "{}")
+    text = HYPHEN_BEFORE_HYPHEN.sub("-\0", one_line(text)).translate(LATEX).replace("\0", "{}")
+    return text if text.isascii() else _for_any_engine(text)
+
+
+def _for_any_engine(text: str) -> str:
+    """Spell out the characters that pdfLaTeX lacks, and would stop at."""
     parts = []
     for is_known, characters in itertools.groupby(text, _pdflatex_has):
         part = "".join(characters)
         if not is_known:
-            # pdfLaTeX stops at a character that it lacks. Engines that lack none have \Umathchar.
             spelled = "".join(map(_spelled, part))
+            # The engines that lack no character have \Umathchar.
             part = rf"\ifdefined\Umathchar {part}\else {spelled}\fi{{}}"
         parts.append(part)
     return "".join(parts)
@@ -140,4 +147,4 @@ def _spelled(character: str) -> str:
 
 def markdown(text: str) -> str:
     """Escape text, so that Markdown shows it as it is."""
-    return re.sub(r"[\\`*_\[\]<>|$&~#@]", r"\\\g<0>", one_line(text))
+    return one_line(text).translate(MARKDOWN)

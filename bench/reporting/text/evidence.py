@@ -72,9 +72,7 @@ def interval_note(collection: Collection, *, has_intervals: bool = True) -> str:
 
 def picked_fact(findings: Findings, order: Sequence[str]) -> tuple[str, str]:
     """Say that the first method in `order` with several variants was picked, and what follows."""
-    entries = (entry for board in findings.boards for entry in board.entries)
-    scored = {entry.method for entry in entries if any(entry.scores.values())}
-    shown = [findings.methods[method] for method in order if method in scored]
+    shown = [findings.methods[method] for method in order if method in findings.scored_methods]
     variants = picked_variants(shown, findings.left_out.values())
     if not variants:
         return "", ""
@@ -101,7 +99,7 @@ def omitted_note(findings: Findings, task: str) -> str:
     ranked = {board.dataset.label for board in findings.ranked(task)}
     boards = [board for board in findings.tasks[task] if not board.absent]
     scored = [board.dataset.label for board in boards if board.headline]
-    apart = [label for label in scored if label not in ranked | findings.harder]
+    apart = [label for label in scored if label not in ranked and label not in findings.harder]
     notes = []
     if apart:
         names = listed(apart, MOST_NAMED)
@@ -154,7 +152,7 @@ def how_sure(collections: Sequence[Collection]) -> str:
 def spread_sentence(findings: Findings, collections: Sequence[Collection]) -> str:
     """Say how much of a method's spread comes from the section, the seed and the clusterer."""
     metric = collections[0].metric
-    variances = mean_variances(collections, findings.boards)
+    variances = mean_variances(collections, findings.views)
     total = sum(variances.values())
     if len(variances) < 2 or not total:
         return ""

@@ -192,7 +192,7 @@ def test_the_spread_is_told_by_source(on_sections):
         {"s": [*"xyz"]}, methods, score, replicates=2, clusterers=["leiden", "kmeans"]
     )
     findings = Findings.of(results)
-    (spread,) = spreads(findings.counted("clustering")[0], findings.boards)
+    (spread,) = spreads(findings.counted("clustering")[0], findings.views)
     assert spread.variances == pytest.approx({"section": 0.01, "seed": 0, "clusterer": 0.02})
     assert "0.141 from the clusterer (67%)" in said(results)["Spread"]
 
