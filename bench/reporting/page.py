@@ -13,6 +13,7 @@ from .analysis.findings import Findings
 from .analysis.names import with_stored_labels
 from .exports import Exports
 from .figures.canvas import SCREEN_DPI, Plot, theme
+from .figures.saving import save_figure
 from .figures.sections import SECTIONS
 from .figures.slides import Slide
 from .tables.ablations import ablation_tables, ablations_frame, collections_with_ablations
@@ -36,7 +37,6 @@ from .templates import SCRIPT, SCRIPT_HASH, render
 from .text.paragraph import methods_paragraph
 from .text.verdicts import notices, verdict
 
-DPI = 200
 MAX_FAILURES = 200
 MAX_SWEEP_FIGURES = 24
 MAX_EMBEDDED = 20 * 2**20  # bytes of one section's figures; those past it are only linked
@@ -159,9 +159,7 @@ def _saved(plots: Iterable[Plot], exports: Exports, findings: Findings) -> list[
     for plot in plots:
         files = exports.reserve(plot.title, "png", "pdf", "csv")
         png, pdf, csv = files
-        plot.figure.savefig(png, dpi=DPI)
-        plot.figure.set_layout_engine(None)  # or the layout would be worked out again
-        plot.figure.savefig(pdf, metadata={"CreationDate": None})
+        save_figure(plot.figure, png=png, pdf=pdf)
         write_csv(csv, with_stored_labels(plot.table, findings.stored_labels))
         room -= png.stat().st_size
         encoded = base64.b64encode(png.read_bytes()).decode() if room > 0 else ""

@@ -8,7 +8,7 @@ from ...ranking.ablations import Family
 from ...ranking.collections import Difference
 from ..analysis.findings import Findings
 from ..tables.ablations import ALL, ablations_frame, change_of
-from .canvas import Plot, label_rows, mark, pages, panels, rows_height, wrapped
+from .canvas import Plot, label_shared_rows, mark, pages, panels, rows_height, wrapped
 
 MAX_PANELS = 12
 MAX_FIGURES = 2  # for each full method
@@ -39,7 +39,7 @@ def _plot(
         labels = [*labels, ALL]
     height = rows_height([labels]) + 0.08 * len(labels)
     figure, grid = panels(len(by_panel), columns=3, height=height, sharex=True, sharey=True)
-    label_rows(grid[0], labels)
+    label_shared_rows(grid, labels)
     metrics = " or ".join(dict.fromkeys(each.metric.title for each in collections))
     for axes, ablations in zip(grid, by_panel, strict=True):
         axes.axvline(0, color="black", linewidth=0.6)
@@ -59,7 +59,6 @@ def _plot(
             _draw_change(findings, axes, across[ablations[0]], len(collections))
         axes.set_title(wrapped(collections[0].name if is_one else ablations[0]))
         axes.set_xlabel(wrapped(f"Change in {metrics} from {family.method}"))
-        axes.tick_params(axis="y", length=0)
         axes.grid(axis="x")
     caption = (
         "Each ablation's score less its full method's. Ticks are single sections or simulated "

@@ -11,7 +11,6 @@ from typing import Any, TypeVar
 
 import matplotlib as mpl
 import numpy as np
-import seaborn as sns
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
@@ -19,6 +18,7 @@ from matplotlib.ticker import FuncFormatter, LogLocator, NullFormatter
 
 from ..palette import Style
 from ..wording import one_line
+from .fonts import FONT_FAMILIES
 
 Item = TypeVar("Item")
 
@@ -26,10 +26,23 @@ PAGE_WIDTH = 7.2  # inches: a journal's two columns
 SCREEN_DPI = 135
 LINE_HEIGHT = 0.125  # inches, of a line of labels
 LABEL_WIDTH = 32  # characters
+# How a value is written in a heatmap's cell, where the layout need not measure it.
+IN_CELL: dict[str, Any] = {"ha": "center", "va": "center", "size": 6, "in_layout": False}
+INK = "#262626"
 THEME: dict[Any, Any] = {
-    **sns.axes_style("ticks"),
-    **sns.plotting_context("paper", font_scale=0.8),
-    "font.family": "DejaVu Sans",  # ships with matplotlib, so figures are alike everywhere
+    "font.family": FONT_FAMILIES,
+    "font.size": 7.68,
+    "axes.titlesize": "medium",
+    "axes.titley": 1.0,  # or each title's place is searched for at every drawing
+    "xtick.labelsize": 7.04,
+    "ytick.labelsize": 7.04,
+    "legend.fontsize": 7.04,
+    "text.color": INK,
+    "axes.edgecolor": INK,
+    "axes.labelcolor": INK,
+    "xtick.color": INK,
+    "ytick.color": INK,
+    "axes.axisbelow": True,
     "axes.spines.top": False,
     "axes.spines.right": False,
     "axes.linewidth": 0.6,
@@ -46,8 +59,14 @@ THEME: dict[Any, Any] = {
     "axes.formatter.useoffset": False,
     "legend.frameon": False,
     "legend.title_fontsize": "small",
+    "lines.linewidth": 1.2,
     "lines.markersize": 4,
+    "lines.solid_capstyle": "round",
+    "patch.edgecolor": "white",
+    "patch.force_edgecolor": True,
+    "patch.linewidth": 0.8,
     "pdf.fonttype": 42,  # text stays editable, as journals ask
+    "text.hinting": "no_hinting",  # which gains nothing at these resolutions, and is slow
     "text.parse_math": False,  # a $ in a user's name is a $
 }
 
@@ -157,7 +176,18 @@ def rows_height(labels: Sequence[Sequence[str]]) -> float:
 def label_rows(axes: Axes, labels: Sequence[str]) -> None:
     axes.set_yticks(range(len(labels)), [wrapped(label) for label in labels])
     axes.set_ylim(len(labels) - 0.4, -0.6)
-    axes.tick_params(axis="y", length=0)
+    axes.tick_params(axis="y", left=False)
+
+
+def label_shared_rows(grid: Sequence[Axes], labels: Sequence[str]) -> None:
+    """Label the rows of panels that share their y axis, in the first column alone."""
+    label_rows(grid[0], labels)
+    for axes in grid:
+        axes.tick_params(axis="y", left=False)
+        spec = axes.get_subplotspec()
+        assert spec is not None
+        # Ticks take time to lay out even if they show nothing.
+        axes.yaxis.set_visible(spec.is_first_col())
 
 
 def mark(style: Style, *, filled: bool = True) -> dict[str, Any]:

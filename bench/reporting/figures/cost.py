@@ -1,10 +1,13 @@
 """Draw what accuracy costs, and where the time goes."""
 
+import math
 from collections.abc import Iterator, Sequence
 from itertools import product
 from typing import Any
 
 import pandas as pd
+from matplotlib.axes import Axes
+from matplotlib.collections import PolyCollection
 from matplotlib.patches import Patch
 
 from ...ranking.collections import Collection
@@ -16,6 +19,7 @@ from .canvas import (
     Plot,
     key_of,
     label_rows,
+    label_shared_rows,
     left_out,
     legend_below,
     log_scale,
@@ -32,6 +36,7 @@ MAX_DATASETS = 4
 STAGE_COLOURS = ("#77aadd", "#ee8866", "#44bb99", "#eedd88", "#ffaabb", "#99ddff", "#aaaa00")
 CLUSTERING_STAGE = "cluster: "
 REST = "other"
+BAR_HEIGHT = 0.7
 BAR_KEYS = ["dataset", "method", "setup"]  # what one bar of stages stands for
 
 
@@ -44,9 +49,10 @@ def cost_plots(findings: Findings) -> Iterator[Plot]:
         end = left_out(len(every) - len(real), len(simulated), "simulated datasets")
         for part, shown, _ in pages(every, MAX_DATASETS):
             yield from _tradeoff(findings, shown, f"Accuracy against cost: {task}{part}", end)
-        colours = _stage_colours(_mean_stage_times(findings, every))  # the same on every page
+        times = _mean_stage_times(findings, every)
+        colours = _stage_colours(times)  # the same on every page
         for part, shown, _ in pages(every, MAX_DATASETS):
-            table = _mean_stage_times(findings, shown)
+            table = times[times["dataset"].isin([each.name for each in shown])]
             yield from _stages(table, colours, f"Time by stage: {task}{part}", end)
 
 
@@ -87,7 +93,8 @@ def _tradeoff(
         for row in own:
             style = findings.styles[row["method"]]
             x = row[measure.column]
-            axes.plot([x, x], [row["low"], row["high"]], color=style.colour, linewidth=0.8)
+            if not math.isnan(row["low"]):
+                axes.plot([x, x], [row["low"], row["high"]], color=style.colour, linewidth=0.8)
             axes.plot(x, row["mean"], ms=5, **mark(style, filled=not row["share_unfinished"]))
             if row["setup"]:
                 axes.annotate(row["setup"], (x, row["mean"]), (4, 2), textcoords="offset points")
@@ -151,18 +158,16 @@ def _stages(table: Any, colours: dict[str, str], title: str, end: str) -> Iterat
         for dataset, rows in own.groupby("dataset", sort=False)
     }
     labels = [[with_setup(*row) for row in each.index] for each in by_dataset.values()]
-    figure, grid = panels(len(by_dataset), columns=2, height=rows_height(labels))
+    is_alike = all(each == labels[0] for each in labels)
+    figure, grid = panels(len(by_dataset), columns=2, height=rows_height(labels), sharey=is_alike)
+    if is_alike:
+        label_shared_rows(grid, labels[0])
     for axes, (dataset, wide), methods in zip(grid, by_dataset.items(), labels, strict=True):
-        shares = wide["share"].reindex(columns=list(colours)).fillna(0)
-        starts = shares.cumsum(axis=1) - shares
-        for stage, colour in colours.items():
-            places = (shares[stage] > 0).to_numpy().nonzero()[0]
-            widths = shares[stage].iloc[places]
-            lefts = starts[stage].iloc[places]
-            axes.barh(places, widths, 0.7, lefts, color=colour, linewidth=0.4)
+        _stacked_bars(axes, wide["share"].reindex(columns=list(colours)).fillna(0), colours)
         for place, seconds in enumerate(wide["mean_wall_s"].sum(axis=1)):
             axes.text(102, place, duration(seconds), va="center", fontsize="small")
-        label_rows(axes, methods)
+        if not is_alike:
+            label_rows(axes, methods)
         axes.set(title=wrapped(dataset), xlabel="Share of the method's time (%)", xlim=(0, 100))
     legend_below(figure, {stage: Patch(color=colour) for stage, colour in colours.items()})
     caption = (
@@ -170,3 +175,18 @@ def _stages(table: Any, colours: dict[str, str], title: str, end: str) -> Iterat
         "stages. The shared clustering is not the method's time; it is in the CSV file."
     )
     yield Plot(title, caption + end, figure, table)
+
+
+def _stacked_bars(axes: Axes, shares: Any, colours: dict[str, str]) -> None:
+    """Draw a bar for each row of shares. One collection is much quicker to draw than `barh`."""
+    corners = []
+    fills = []
+    for place, row in enumerate(shares.to_dict("records")):
+        left, top, bottom = 0.0, place - BAR_HEIGHT / 2, place + BAR_HEIGHT / 2
+        for stage, share in row.items():
+            if share > 0:
+                right = left + share
+                corners.append([(left, top), (right, top), (right, bottom), (left, bottom)])
+                fills.append(colours[stage])
+                left = right
+    axes.add_collection(PolyCollection(corners, facecolors=fills, linewidths=0.4))

@@ -20,7 +20,16 @@ from ..tables.evidence import collections_frame
 from ..tables.tuning import tuning_note
 from ..text.evidence import omitted_note, picked_note
 from ..wording import decimals_for, listed, number, sentences, with_direction
-from .canvas import PAGE_WIDTH, Plot, ShownFigure, label_rows, pages, rows_height, wrapped
+from .canvas import (
+    IN_CELL,
+    PAGE_WIDTH,
+    Plot,
+    ShownFigure,
+    label_shared_rows,
+    pages,
+    rows_height,
+    wrapped,
+)
 
 MAX_COLUMNS = 14
 MAX_FIGURES = 4
@@ -92,10 +101,9 @@ def _grid(
     width = float(np.clip(1.9 + sum(widths), MIN_WIDTH, PAGE_WIDTH))
     figure = ShownFigure((width, height), layout="constrained")
     grid = list(figure.subplots(1, len(widths), squeeze=False, sharey=True, width_ratios=widths)[0])
-    label_rows(grid[0], [method_cell(findings, method).text for method in methods])
+    label_shared_rows(grid, [method_cell(findings, method).text for method in methods])
     for axes in grid:
         axes.spines[:].set_visible(False)
-        axes.tick_params(length=0)
         axes.xaxis.tick_top()
     return figure, grid
 
@@ -131,7 +139,7 @@ def _scores(
 ) -> None:
     """Draw the table of mean scores, each shaded by its place between its column's extremes."""
     shares = np.full((len(methods), len(columns)), np.nan)
-    style: dict[str, Any] = {"ha": "center", "va": "center", "size": 6 if len(columns) < 10 else 5}
+    style: dict[str, Any] = IN_CELL | {"size": 6 if len(columns) < 10 else 5}
     for x, column in enumerate(columns):
         metric = column.metric
         placings = {each.method: each for each in column.placings}
@@ -187,4 +195,4 @@ def _bars(
 def _headings(axes: Axes, places: Sequence[float], names: Sequence[str]) -> None:
     labels = [wrapped(name, 40) for name in names]
     axes.set_xticks(places, labels, rotation=45, ha="left", rotation_mode="anchor")
-    axes.tick_params(axis="x", length=0)
+    axes.tick_params(axis="x", top=False, length=0)

@@ -28,7 +28,7 @@ class Raster:
         """Lay the slides side by side, and find the spot that each pixel shows."""
         points = _side_by_side(space)
         extent = np.ptp(points, axis=0).max() or 1.0
-        pixel = extent / np.clip(3 * math.sqrt(len(points)), *PIXELS)
+        pixel = extent / np.clip(2 * math.sqrt(len(points)), *PIXELS)
         tree = KDTree(points, balanced_tree=False)
         sample = points[:: max(1, len(points) // SPACING_SAMPLE)]
         spacing = np.median(tree.query(sample, k=[min(5, len(points))])[0])
@@ -38,7 +38,8 @@ class Raster:
         x, y = (
             np.arange(start + pixel / 2, stop, pixel) for start, stop in zip(low, high, strict=True)
         )
-        _, nearest = tree.query(np.stack(np.meshgrid(x, y), axis=-1), distance_upper_bound=reach)
+        centres = np.stack(np.meshgrid(x, y), axis=-1)
+        _, nearest = tree.query(centres, distance_upper_bound=reach, workers=-1)
         slides = (points[rows] for rows in space.rows_by_slide())
         tops = np.array(
             [(each[:, 0].min() + np.ptp(each[:, 0]) / 2, each[:, 1].min()) for each in slides]
@@ -54,7 +55,8 @@ class Raster:
     def paint(self, colours: Array) -> Array:
         """Make an 8-bit image from each spot's red, green and blue between 0 and 1."""
         with_white = np.vstack([colours[:, :3], np.ones(3)])
-        return np.asarray((255 * with_white).round().astype(np.uint8)[self.spot_of_pixel])
+        eight_bit = (255 * with_white).round().astype(np.uint8)
+        return np.asarray(eight_bit.take(self.spot_of_pixel, axis=0))
 
 
 def _side_by_side(space: Space) -> Array:

@@ -19,7 +19,7 @@ from ..analysis.findings import Findings
 from ..tables.evidence import differences_frame
 from ..text.evidence import TOO_FEW, extent, picked_note, unscored_note
 from ..wording import sentences, status_words, with_direction
-from .canvas import Plot, label_rows, mark, pages, panels, rows_height, wrapped
+from .canvas import Plot, label_shared_rows, mark, pages, panels, rows_height, wrapped
 
 MAX_PANELS = 12
 MAX_COLUMNS = 4
@@ -56,13 +56,12 @@ def _grid(metrics: Sequence[MetricSpec], methods: Sequence[str]) -> tuple[Figure
     rows = math.ceil(len(metrics) / MAX_COLUMNS)
     columns = math.ceil(len(metrics) / rows)
     figure, grid = panels(len(metrics), columns=columns, height=rows_height([methods]), sharey=True)
-    label_rows(grid[0], methods)
+    label_shared_rows(grid, methods)
     for axes, metric in zip(grid, metrics, strict=True):
         first = grid[metrics.index(metric)]
         if first is not axes:
             axes.sharex(first)
         axes.locator_params(axis="x", nbins=4)
-        axes.tick_params(axis="y", length=0)
         axes.grid(axis="x")
     return figure, grid
 

@@ -6,14 +6,14 @@ from pathlib import Path
 
 import numpy as np
 import pandas as pd
-import seaborn as sns
-from matplotlib.colors import to_rgba_array
+from matplotlib.colors import hsv_to_rgb, to_rgba_array
 from matplotlib.patches import Patch
 
 from ....methods.numerics.arrays import Array
 from ...ranking.leaderboards import Leaderboard
 from ...reporting.analysis.findings import Findings
 from ...reporting.figures.canvas import (
+    IN_CELL,
     PAGE_WIDTH,
     Plot,
     left_out,
@@ -31,6 +31,8 @@ from .metrics.incomplete import IncompleteTable
 
 MAX_FIGURES = 6
 MAX_NAMED_CLASSES = 30
+# Neighbouring hues of a large palette take turns to be plain, dark and pale.
+SATURATIONS_AND_VALUES = ((0.7, 0.88), (0.85, 0.6), (0.4, 0.95))
 UNLABELLED = (0.92, 0.92, 0.92)
 
 
@@ -53,8 +55,10 @@ def map_plots(findings: Findings, task: Task) -> Iterator[Plot]:
 
 def class_colours(count: int) -> Array:
     """Give this many distinct colours, as rows of red, green and blue."""
-    palette = COLOURS if count <= len(COLOURS) else sns.color_palette("husl", count)
-    return np.asarray(to_rgba_array(palette)[:count, :3])
+    if count <= len(COLOURS):
+        return np.asarray(to_rgba_array(COLOURS)[:count, :3])
+    shades = np.resize(SATURATIONS_AND_VALUES, (count, 2))
+    return hsv_to_rgb(np.column_stack([np.arange(count) / count, shades]))
 
 
 def matched_colours(*, truth: Array, predicted: Array, colours: Array) -> Array:
@@ -138,21 +142,19 @@ def _f1_heatmap(slide: Slide, f1: pd.DataFrame, sizes: Array) -> Plot:
     width = min(PAGE_WIDTH, 2.8 + 0.36 * shown.shape[1])
     figure, (axes,) = panels(1, columns=1, height=rows_height([list(shown.index)]) + 0.8)
     figure.set_figwidth(width)
-    mesh = axes.pcolormesh(shown, cmap=sns.color_palette("mako_r", as_cmap=True), vmin=0, vmax=1)
+    mesh = axes.pcolormesh(shown, cmap="YlGnBu", vmin=0, vmax=1)
     figure.colorbar(mesh, label="F1", aspect=12)
     if shown.shape[1] <= 14:
         for (row, place), value in np.ndenumerate(shown.to_numpy()):
-            ink = "white" if value > 0.4 else "black"
-            axes.text(
-                place + 0.5, row + 0.5, f"{value:.2f}", c=ink, ha="center", va="center", size=6
-            )
+            ink = "white" if value > 0.55 else "black"
+            axes.text(place + 0.5, row + 0.5, f"{value:.2f}", c=ink, **IN_CELL)
     classes = [f"{wrapped(n, 24)} ({s:.1%})" for n, s in zip(shown.columns, shares, strict=True)]
     axes.set_xticks(
         np.arange(len(classes)) + 0.5, classes, rotation=45, ha="right", rotation_mode="anchor"
     )
     axes.set_yticks(np.arange(len(shown)) + 0.5, [wrapped(method) for method in shown.index])
     axes.set(title=wrapped(slide.board.title, 60), ylim=(len(shown), 0))
-    sns.despine(ax=axes, left=True, bottom=True)
+    axes.spines[:].set_visible(False)
     caption = (
         f"F1 of each class after matching, in replicate {slide.replicate} alone. Classes run from "
         "the commonest to the rarest, with their share of the labelled spots."

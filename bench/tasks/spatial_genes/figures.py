@@ -5,12 +5,19 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
-import seaborn as sns
 from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
 
 from ...reporting.analysis.findings import Findings
-from ...reporting.figures.canvas import Plot, legend_below, log_scale, pages, panels, wrapped
+from ...reporting.figures.canvas import (
+    IN_CELL,
+    Plot,
+    legend_below,
+    log_scale,
+    pages,
+    panels,
+    wrapped,
+)
 from .maps import map_plots
 from .metrics import LEVEL, precision_and_recall
 from .outcomes import Outcome, outcomes_of
@@ -98,10 +105,14 @@ def _agreement(findings: Findings, outcomes: Sequence[Outcome]) -> Drawing:
     for axes, each in zip(grid, outcomes, strict=True):
         pairs = each.agreement()
         names = [wrapped(name, 20) for name in pairs]
-        sns.heatmap(
-            pairs, vmin=-1, vmax=1, cmap="vlag", annot=True, fmt=".2f", cbar=False, square=True,
-            xticklabels=names, yticklabels=names, annot_kws={"size": "small"}, ax=axes,
-        )  # fmt: skip
+        axes.imshow(pairs, cmap="RdBu_r", vmin=-1, vmax=1, interpolation="none")
+        for (row, column), value in np.ndenumerate(pairs.to_numpy()):
+            if not np.isnan(value):
+                ink = "white" if abs(value) > 0.6 else "black"
+                axes.text(column, row, f"{value:.2f}", c=ink, **IN_CELL)
+        axes.set_xticks(range(len(names)), names, rotation=45, ha="right", rotation_mode="anchor")
+        axes.set_yticks(range(len(names)), names)
+        axes.spines[:].set_visible(False)
         axes.tick_params(length=0)
         axes.set_title(wrapped(each.label))
         long = pairs.reset_index(names="method").melt("method", None, "other", "spearman")

@@ -4,7 +4,7 @@ from collections.abc import Iterator, Sequence
 
 import numpy as np
 import pandas as pd
-import seaborn as sns
+from matplotlib import colormaps
 
 from ....methods.numerics.arrays import Array, dense
 from ...reporting.figures.canvas import PAGE_WIDTH, Plot, left_out, panels, spread, wrapped
@@ -72,7 +72,7 @@ def _first(order: Array, is_wanted: Array) -> int | None:
 def _maps(outcome: Outcome, omitted: str) -> Plot:
     stored, raster = outcome.slide.load()
     counts = read_input(outcome.slide.dataset / "input/data.h5ad")
-    shades = sns.color_palette("viridis", as_cmap=True)
+    shades = colormaps["viridis"]
     methods = outcome.rivals[:MAX_METHODS]
     side = min(1.8, PAGE_WIDTH / len(methods))
     height = side * float(np.clip(raster.aspect, 0.25, 2)) + 0.45

@@ -1,14 +1,18 @@
+import re
+
 import numpy as np
 import pytest
 from matplotlib.colors import to_hex
+from scipy import sparse
 from scipy.spatial.distance import pdist
 
 from tissuebench.bench import load_results, plan_study
 from tissuebench.bench.reporting.analysis.axes import along
 from tissuebench.bench.reporting.analysis.findings import Findings
-from tissuebench.bench.reporting.figures.canvas import theme
+from tissuebench.bench.reporting.figures.canvas import panels, theme
 from tissuebench.bench.reporting.figures.cost import cost_plots
 from tissuebench.bench.reporting.figures.raster import EMPTY, Raster
+from tissuebench.bench.reporting.figures.saving import save_figure
 from tissuebench.bench.reporting.figures.scaling import scaling_plots
 from tissuebench.bench.reporting.figures.scores import score_plots
 from tissuebench.bench.reporting.figures.sections import SECTIONS
@@ -16,7 +20,9 @@ from tissuebench.bench.reporting.figures.sweeps import sweep_plots
 from tissuebench.bench.reporting.palette import USERS, styles_of
 from tissuebench.bench.reporting.tables.settings import settings_table
 from tissuebench.bench.results.merge import merge_results
+from tissuebench.bench.scoring.registry import task_named
 from tissuebench.bench.tasks.clustering.maps import class_colours, matched_colours
+from tissuebench.bench.tasks.imputation.maps import comparable_genes
 from tissuebench.methods.graphs.space import Space
 from tissuebench.methods.registry import shipped_methods
 
@@ -284,3 +290,45 @@ def test_slides_at_the_same_coordinates_are_drawn_apart(positions):
     points = np.array(positions * 2, dtype=float)
     raster = Raster.of(Space(points, np.repeat([0, 1], len(positions))))
     assert set(raster.spot_of_pixel.flat) - {EMPTY} == set(range(len(points)))
+
+
+def test_the_controls_of_a_task_differ_in_their_markers():
+    for task in ("clustering", "imputation", "spatial-genes"):
+        outputs = task_named(task).outputs
+        shipped = shipped_methods().items()
+        names = [n for n, each in shipped if each.control and set(outputs) & set(each.outputs)]
+        study = {
+            "datasets": [{"simulator": "genes" if "genes" in task else "tissue", "task": task}]
+        }
+        methods = {
+            run.method.label: run.method for run in plan_study(study | {"methods": names}).runs
+        }
+        markers = {style.marker for style in styles_of(methods.values()).values()}
+        assert len(markers) == len(names) > 2
+
+
+@pytest.mark.parametrize("form", [np.array, sparse.csr_matrix, sparse.csc_matrix])
+@pytest.mark.parametrize(("scale", "undo"), [("counts", np.array), ("log1p", np.expm1)])
+def test_chosen_genes_are_normalised_by_the_totals_of_all_genes(form, scale, undo):
+    stored = np.random.default_rng(0).normal(size=(2_500, 60)).round()
+    stored[0] = 0
+    counts = undo(stored)
+    levels = counts.clip(0)
+    expected = np.log1p(100 * levels / levels.sum(axis=1, keepdims=True).clip(1e-9))
+    for total, whole in ((100, expected), (None, counts)):
+        values = comparable_genes(form(stored), [7, 2], spot_total=total, scale=scale)
+        np.testing.assert_allclose(values, whole[:, [7, 2]])
+
+
+def test_many_classes_have_distinct_colours():
+    assert pdist(class_colours(40)).min() > 0.05
+
+
+def test_a_pdf_embeds_bold_text_and_letters_that_the_latin_font_lacks(tmp_path):
+    with theme():
+        figure, (axes,) = panels(1, columns=1, height=1)
+        axes.set_title("TGF-\N{GREEK SMALL LETTER BETA}")
+        axes.set_xlabel("Best", weight="bold")
+        save_figure(figure, png=tmp_path / "figure.png", pdf=tmp_path / "figure.pdf")
+    fonts = re.findall(rb"/FontName /\w+\+([\w-]+)", (tmp_path / "figure.pdf").read_bytes())
+    assert sorted(fonts) == [b"DejaVuSans", b"DejaVuSans", b"DejaVuSans-Bold"]

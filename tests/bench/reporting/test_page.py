@@ -1,6 +1,8 @@
 import base64
 import csv
 import shutil
+import subprocess
+import sys
 from html.parser import HTMLParser
 
 import matplotlib as mpl
@@ -189,3 +191,12 @@ def test_merged_folders_keep_their_hardware_apart(tabled, cli, tmp_path):
 def test_report_refuses_what_is_no_results_folder(tmp_path):
     with pytest.raises(bench.InputError, match="not a TissueBench results folder"):
         bench.make_report(tmp_path)
+
+
+def test_the_summary_in_the_terminal_imports_no_matplotlib(tabled):
+    code = (
+        "import sys; from tissuebench.bench import load_results, reporting;"
+        "reporting.print_summary(load_results(sys.argv[1])); assert 'matplotlib' not in sys.modules"
+    )
+    folder = tabled({"a": [0.5]}, with_data=True).folder.path
+    subprocess.run([sys.executable, "-c", code, folder], check=True)
