@@ -1,6 +1,6 @@
 """Starts the `tissuebench` command, which `python -m tissuebench.bench` runs too."""
 
-from .worker.startup import quick_imports
+from .util.garbage import quick_imports
 
 
 def main() -> int:

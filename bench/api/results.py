@@ -9,12 +9,12 @@ from typing import TYPE_CHECKING, Any
 from ..errors import InputError
 from ..reporting import write_report
 from ..reporting.choices import Choices
-from ..results.garbage import collecting_rarely
 from ..results.merge import merge_results, plans_in
 from ..results.sharing import WITHHELD, copy_records
 from ..results.tables import StoredResults, read_results
 from ..scoring.registry import task_named
 from ..store.shared_folder import open_folder
+from ..util.garbage import collecting_rarely
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure

@@ -1,7 +1,7 @@
 """Turn results into words, tables and figures: the report, and its summary for a terminal."""
 
-from ..results.garbage import collecting_rarely
 from ..results.tables import StoredResults
+from ..util.garbage import collecting_rarely
 from .choices import Choices
 
 

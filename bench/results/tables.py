@@ -17,7 +17,7 @@ from ..store.folder import OPTIONAL_TABLES, TABLES, ResultsFolder
 from ..store.shared_folder import open_folder
 from ..study.sweeps import as_text
 from ..util.files import write_text
-from .garbage import collecting_rarely
+from ..util.garbage import collecting_rarely
 from .load_run import load_run
 from .packages import versions_used
 from .status import with_final_status

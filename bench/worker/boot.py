@@ -51,7 +51,7 @@ def main() -> None:
         sys.dont_write_bytecode = True
     try:
         module, function = order["step"].split(":")
-        with importlib.import_module("tissuebench.bench.worker.startup").quick_imports():
+        with importlib.import_module("tissuebench.bench.util.garbage").quick_imports():
             step = getattr(importlib.import_module(f"tissuebench.bench.{module}"), function)
         result = {"status": "ok", "message": "", "value": step(order["request"], channel)}
     except BaseException as error:

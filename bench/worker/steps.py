@@ -13,12 +13,12 @@ from typing import Any
 from ...methods.progress import shortening, stage
 from ..errors import InputError
 from ..util.arrays import save_array
+from ..util.garbage import quick_imports
 from .channel import Channel
 from .cuda import TorchOnGpu
 from .loading import import_needs, load_component, load_method, package_of, seed_globals
 from .projection import Projector
 from .reporter import Reporter
-from .startup import quick_imports
 
 
 def describe(request: dict[str, Any], channel: Channel) -> dict[str, Any]:

@@ -12,9 +12,9 @@ from collections.abc import Sequence
 from importlib import import_module
 
 from ..usage.journal import JOURNAL_VARIABLE, Journal
+from ..util.garbage import quick_imports
 from .channel import Channel
 from .pages import ResidentPages
-from .startup import quick_imports
 
 
 def serve(modules: Sequence[str], harness: Channel, journal: Journal) -> Channel:

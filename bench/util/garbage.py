@@ -1,4 +1,6 @@
-"""Keeps Python's garbage collector from going through all of a study's records again and again."""
+"""Keeps Python's garbage collector from going through lasting objects again and again."""
+
+from __future__ import annotations
 
 import gc
 from collections.abc import Iterator
@@ -17,3 +19,13 @@ def collecting_rarely() -> Iterator[None]:
         yield
     finally:
         gc.set_threshold(*usual)
+
+
+@contextmanager
+def quick_imports() -> Iterator[None]:
+    """Collect rarely within the block, and never what it leaves. Libraries are little garbage."""
+    with collecting_rarely():
+        try:
+            yield
+        finally:
+            gc.freeze()
