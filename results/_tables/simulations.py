@@ -1,4 +1,4 @@
-"""Makes the tables and the figure of how well methods' scores on simulations predict those on real sections."""
+"""Makes the tables and the figure of how well simulations predict scores on real sections."""
 
 from typing import Any
 
