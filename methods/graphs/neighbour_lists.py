@@ -37,10 +37,18 @@ class NeighbourLists:
         error = (width + 8) * 2.0**-21 + (2.0**-7 + 2.0**-16 if HAS_BFLOAT16 else 0)
         words, dtype = ((width + 1) // 2, np.uint32) if HAS_BFLOAT16 else (width, np.float32)
         lists = self.squares, self.indices, self._locks
+        scratch = (
+            np.empty(width, np.float32),
+            np.zeros((TILE_QUERIES, words), dtype),
+            np.empty((2, TILE_QUERIES), np.float32),
+            np.empty(TILE_QUERIES, np.int64),
+        )
         for start in range(0, len(members), BLOCK):
             block = members[start : start + BLOCK]
             panels = _aligned((-(-len(block) // PANEL_MEMBERS), words, PANEL_MEMBERS), dtype)
-            _compare(self.points, askers, block, origin, np.float32(1 - error), panels, *lists)
+            offered = np.full((len(panels), 2, PANEL_MEMBERS), np.nan, np.float32)
+            share = np.float32(1 - error)
+            _compare(self.points, askers, block, origin, share, panels, offered, scratch, *lists)
 
 
 def _aligned(shape: tuple[int, int, int], dtype: Any) -> Array:
@@ -134,17 +142,15 @@ def _compare_in_tiles(
     origin: Array,
     share: float,
     panels: Array,
+    offered: Array,
+    scratch: tuple[Array, Array, Array, Array],
     squares: Array,
     indices: Array,
     locks: Array,
 ) -> None:
     last = squares.shape[1] - 1
-    displaced = np.empty(len(origin), np.float32)
-    words = np.zeros(panels.shape[1], panels.dtype)
-    queries = np.zeros((len(words), TILE_QUERIES), panels.dtype)
-    asking = np.empty((2, TILE_QUERIES), np.float32)
-    offered = np.full((len(panels), 2, PANEL_MEMBERS), np.nan, np.float32)
-    masks = np.empty(TILE_QUERIES, np.int64)
+    displaced, queries, asking, masks = scratch
+    words = queries[0]  # the members are packed before any query is
 
     for place in range(len(members)):
         prefetch(points, members[min(place + 4, len(members) - 1)])
@@ -164,10 +170,8 @@ def _compare_in_tiles(
             prefetch(points, ahead)
             prefetch(squares, ahead)
             row = askers[start + query]
-            asking[0, query] = share * _pack(points, row, origin, displaced, words)
+            asking[0, query] = share * _pack(points, row, origin, displaced, queries[query])
             asking[1, query] = squares[row, last]
-            for word in range(len(words)):
-                queries[word, query] = words[word]
         for panel in range(len(panels)):
             shortlist(queries, asking, panels[panel], offered[panel], masks)
             for query in range(TILE_QUERIES):
@@ -183,8 +187,11 @@ def _compare_in_tiles(
 
 def compiled_for(words: Any) -> Any:
     rows, lists = numba.intp[::1], (ROWS, numba.int32[:, ::1], numba.uint8[::1])
-    arguments = ROWS, rows, rows, VALUES, numba.float32, words[:, :, ::1], *lists
-    return serial(*arguments)(_compare_in_tiles)
+    scratch = numba.types.Tuple([VALUES, words[:, ::1], ROWS, numba.int64[::1]])
+    packed = words[:, :, ::1], numba.float32[:, :, ::1]
+    arguments = ROWS, rows, rows, VALUES, numba.float32, *packed, scratch, *lists
+    # The kernel allocates nothing, so numba need not count references, which is slow.
+    return serial(*arguments, _nrt=False)(_compare_in_tiles)
 
 
 _compare = compiled_for(numba.uint32 if HAS_BFLOAT16 else numba.float32)

@@ -9,15 +9,14 @@ from typing import Any
 
 import numba
 from llvmlite import ir
-from numba.core import cgutils, codegen
+from numba.core import cgutils
 from numba.extending import intrinsic
 
-# What numba compiles for, which a user can hold below what the processor has.
-_CHOSEN = numba.config.CPU_FEATURES
-_FEATURES = (codegen.get_host_cpu_features() if _CHOSEN is None else _CHOSEN).split(",")
-HAS_BFLOAT16 = "+avx512bf16" in _FEATURES
+from ..numerics.jit import CPU_FEATURES, HAS_AVX512
+
+HAS_BFLOAT16 = "+avx512bf16" in CPU_FEATURES
 # As many sums as fit in the vector registers, beside the values that are being multiplied.
-TILE_QUERIES, PANEL_MEMBERS = (12, 32) if "+avx512f" in _FEATURES else (6, 16)
+TILE_QUERIES, PANEL_MEMBERS = (12, 32) if HAS_AVX512 else (6, 16)
 
 _LANES = 16
 _FLOATS = ir.VectorType(ir.FloatType(), _LANES)
@@ -28,7 +27,7 @@ _INT32, _INT64 = ir.IntType(32), ir.IntType(64)
 def shortlist(_: Any, queries: Any, asking: Any, panel: Any, offered: Any, masks: Any) -> Any:
     """Set bit m of `masks[q]` if the pair's least possible square is within either's limit.
 
-    `queries` is words × queries, and `panel` words × members. `asking` and `offered` have a column
+    `queries` is queries × words, and `panel` words × members. `asking` and `offered` have a column
     for each query and member: a share of its squared norm, above its limit. The least possible
     square is the two shares less twice the product. A share of NaN marks padding.
     """
@@ -47,7 +46,7 @@ def shortlist(_: Any, queries: Any, asking: Any, panel: Any, offered: Any, masks
         with cgutils.for_range(builder, panel.length) as loop:
             members = {column: panel.vector(loop.index, column) for column in columns}
             for (query, column), total in sums.items():
-                pair = queries.repeated(loop.index, query), members[column]
+                pair = queries.repeated(query, loop.index), members[column]
                 builder.store(_add_product(builder, builder.load(total), *pair, in_bfloat16), total)
             body = builder.block
         _forbid_unrolling(builder.module, body.terminator)

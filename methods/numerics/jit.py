@@ -9,11 +9,16 @@ from typing import Any, TypeVar
 
 import numba
 from llvmlite import ir
-from numba.core import cgutils
+from numba.core import cgutils, codegen
 from numba.extending import intrinsic
 from threadpoolctl import threadpool_limits
 
 Function = TypeVar("Function", bound=Callable[..., Any])
+
+# What numba compiles for, which a user can hold below what the processor has.
+_CHOSEN = numba.config.CPU_FEATURES
+CPU_FEATURES = (codegen.get_host_cpu_features() if _CHOSEN is None else _CHOSEN).split(",")
+HAS_AVX512 = "+avx512f" in CPU_FEATURES
 
 CHUNK = 256
 CACHE_LINE = 64
