@@ -62,7 +62,7 @@ def product(
 
     `transposed(left, gradient)` can stand in for oneDNN's `left.T @ gradient`.
     """
-    if not _suits_onednn(left, right):
+    if not suits_onednn(left, right):
         return left @ right if bias is None else torch.addmm(bias, left, right)
     if transposed is None:
         transposed = _transposed
@@ -77,7 +77,8 @@ class Linear(nn.Linear):
         return product(input, self.weight.T, self.bias)
 
 
-def _suits_onednn(left: Tensor, right: Tensor) -> bool:
+def suits_onednn(left: Tensor, right: Tensor) -> bool:
+    """Say whether `left @ right` is large, repeated, and slow in MKL on this processor."""
     return (
         ONEDNN_IS_QUICKER
         and _shapes_repeat.get()

@@ -161,7 +161,7 @@ class Trainer:
 
     def _load(self, index: int) -> Patch:
         rows = self.rows[index]
-        features = self.load(self.features[rows], self.device)
+        features = self.load(_take(self.features, rows), self.device)
         return Patch(rows, features, self.graphs[index].to(self.device))
 
     def patches(self) -> Iterator[Patch]:
@@ -282,6 +282,13 @@ def step(
         parameters = [each for group in optimizer.param_groups for each in group["params"]]
         torch.nn.utils.clip_grad_norm_(parameters, max_gradient_norm)
     optimizer.step()
+
+
+def _take(features: Matrix, rows: Array) -> Matrix:
+    """Return `features[rows]`. torch copies a plain array's rows on all threads, NumPy on one."""
+    if type(features) is np.ndarray and features.dtype == np.float32 and features.flags.carray:
+        return torch.from_numpy(features).index_select(0, torch.from_numpy(rows)).numpy()
+    return features[rows]
 
 
 def _turn_off_caches(model: torch.nn.Module) -> None:

@@ -12,22 +12,24 @@ from torch.nn import functional
 from ..dic.products import product
 from ..numerics.arrays import Matrix
 from ..numerics.devices import dense_tensor
+from .outer_products import gram, transposed_product
 
 # Above this share of non-zeros, dense products are quicker on a CPU.
-MAX_SPARSE_DENSITY = 0.15
+MAX_SPARSE_DENSITY = 0.25
+STRIP = 64  # columns of the dense side of a sparse product, few enough to stay in the cache
 
 
 class Rows:
     """Holds X, spots × features. It stays sparse where that makes its products quicker."""
 
-    def __init__(self, values: Matrix, device: str = "cpu") -> None:
-        self.shape: tuple[int, int] = values.shape
-        self._values = values
+    def __init__(self, values: Matrix | Tensor, device: str = "cpu") -> None:
+        self.shape = values.shape[0], values.shape[1]
+        self._values: Matrix = values
         self._device = device
         self._is_sparse = (
             device == "cpu"
             and sparse.issparse(values)
-            and values.nnz <= MAX_SPARSE_DENSITY * np.prod(values.shape)
+            and self._values.nnz <= MAX_SPARSE_DENSITY * np.prod(self.shape)
         )
 
     def times(self, weight: Tensor) -> Tensor:
@@ -40,12 +42,20 @@ class Rows:
 
         `projected` is `self.times(weight)`, if the caller has it already.
         """
-        if self.shape[1] <= factor.shape[1]:
-            return functional.mse_loss(product(factor, weight.T), target=self._dense)
+        if self._is_rebuilding_quicker(factor.shape[1]):
+            rebuilt = product(factor, weight.T, transposed=transposed_product)
+            return functional.mse_loss(rebuilt, target=self._dense)
         if projected is None:
             projected = self._times(weight)
         error: Tensor = _RowsError.apply(factor, weight, projected.detach(), self)  # type: ignore[no-untyped-call]
         return error
+
+    def _is_rebuilding_quicker(self, width: int) -> bool:
+        """Compare the multiplications of the two ways to the error, per column of the factor."""
+        n_spots, n_features = self.shape
+        dense = n_spots * n_features
+        with_x = self._values.nnz / MAX_SPARSE_DENSITY if self._is_sparse else dense
+        return bool(3 * dense <= with_x + 1.5 * (n_spots + n_features) * width)
 
     def _times(self, weight: Tensor) -> Tensor:
         weight = weight.detach()
@@ -56,10 +66,12 @@ class Rows:
     def _transposed_times(self, by_spot: Tensor) -> Tensor:
         if self._is_sparse:
             return _sparse_product(self._transposed, by_spot.detach())
-        return product(self._dense.T, by_spot)
+        return transposed_product(self._dense, by_spot)
 
     @cached_property
     def _dense(self) -> Tensor:
+        if isinstance(self._values, Tensor):
+            return self._values
         return dense_tensor(self._values, self._device)
 
     @cached_property
@@ -67,20 +79,30 @@ class Rows:
         return self._values.T.tocsr()
 
     @cached_property
-    def _sum_of_squares(self) -> float:
-        stored = self._values.data if sparse.issparse(self._values) else self._values.ravel()
-        return float(np.einsum("i,i", stored, stored, dtype=np.float64))
+    def _sum_of_squares(self) -> Tensor:
+        stored = torch.from_numpy(self._values.data) if self._is_sparse else self._dense
+        return _dot(stored, stored)
 
 
 def _sparse_product(matrix: Matrix, other: Tensor) -> Tensor:
-    return functional.embedding_bag(
-        torch.from_numpy(matrix.indices),
-        other.contiguous(),
-        torch.from_numpy(matrix.indptr),
-        mode="sum",
-        per_sample_weights=torch.from_numpy(matrix.data),
-        include_last_offset=True,
-    )
+    parts = matrix.indices, matrix.indptr, matrix.data
+    columns, offsets, values = map(torch.from_numpy, parts)
+    sums = [
+        functional.embedding_bag(
+            columns,
+            strip.contiguous(),
+            offsets,
+            mode="sum",
+            per_sample_weights=values,
+            include_last_offset=True,
+        )
+        for strip in other.split(STRIP, dim=1)
+    ]
+    return torch.hstack(sums)
+
+
+def _dot(first: Tensor, second: Tensor) -> Tensor:
+    return first.flatten() @ second.flatten()
 
 
 class _RowsProduct(torch.autograd.Function):
@@ -101,17 +123,15 @@ class _RowsError(torch.autograd.Function):
 
     @staticmethod
     def forward(ctx: Any, factor: Tensor, weight: Tensor, projected: Tensor, rows: Rows) -> Tensor:
-        residual_times_weight = product(factor, product(weight.T, weight)).sub_(projected)
+        residual_times_weight = product(factor, gram(weight)).sub_(projected)
         ctx.save_for_backward(factor, weight, residual_times_weight)
         ctx.rows = rows
-        total = (residual_times_weight - projected).mul_(factor).sum() + rows._sum_of_squares
+        total = _dot(residual_times_weight, factor) - _dot(projected, factor) + rows._sum_of_squares
         return total / (rows.shape[0] * rows.shape[1])
 
     @staticmethod
     def backward(ctx: Any, gradient: Tensor) -> tuple[Tensor, Tensor, None, None]:
         factor, weight, residual_times_weight = ctx.saved_tensors
         scale = 2 * gradient / (ctx.rows.shape[0] * ctx.rows.shape[1])
-        by_weight = product(weight, product(factor.T, factor)).sub_(
-            ctx.rows._transposed_times(factor)
-        )
+        by_weight = product(weight, gram(factor)).sub_(ctx.rows._transposed_times(factor))
         return residual_times_weight * scale, by_weight.mul_(scale), None, None

@@ -8,7 +8,6 @@ from typing import Any, Literal
 import torch
 from sklearn.cluster import KMeans
 from torch import Tensor, nn
-from torch.nn import functional
 
 from ..contract import NotApplicable
 from ..dic.layer_checks import Layer
@@ -30,6 +29,7 @@ from ..progress import stage, track
 from ..recipes import Recipe
 from .dec import divergence, soft_assignment, target_distribution
 from .dropout import dropout
+from .elu import elu_
 
 DROPOUT = 0.2
 CENTRES = 10
@@ -57,7 +57,7 @@ class DenseBlock(nn.Module):
 
     def forward(self, values: Tensor) -> Tensor:
         self.norm.train(self.training and len(values) > 1)  # a lone spot has no spread
-        activated = functional.elu(self.norm(self.linear(values)))
+        activated = elu_(self.norm(self.linear(values)))
         return dropout(activated, DROPOUT, self.training)
 
 

@@ -7,9 +7,9 @@ from typing import Any
 import torch
 from torch import Tensor
 
+from ...nn.kernels import suits_kernels
 from ...numerics.devices import working_bytes
-
-CPU_TILE = 256  # a tile of this side stays in the cache
+from .contrast_kernels import similarity_totals, totals_gradient
 
 
 def contrastive_loss(first: Tensor, second: Tensor, *, temperature: float) -> Tensor:
@@ -21,13 +21,11 @@ def contrastive_loss(first: Tensor, second: Tensor, *, temperature: float) -> Te
 
 def _tiles(points: Tensor) -> Iterator[tuple[slice, slice, Tensor]]:
     """Yield the upper triangle of exp(points · pointsᵀ) in tiles, without its diagonal."""
-    # A GPU needs large tiles to be kept busy. Two of float32 are held at a time.
-    side = CPU_TILE if points.is_cpu else math.isqrt(working_bytes() // 8)
+    side = math.isqrt(working_bytes() // 8)  # two tiles of float32 are held at a time
     spans = [slice(start, start + side) for start in range(0, len(points), side)]
-    in_bits = points / math.log(2)  # exp2 takes half the time of exp
     for index, rows in enumerate(spans):
         for columns in spans[index:]:
-            tile = (in_bits[rows] @ points[columns].T).exp2_()
+            tile = (points[rows] @ points[columns].T).exp_()
             yield rows, columns, tile.triu_(1) if rows == columns else tile
 
 
@@ -37,6 +35,8 @@ class _SimilarityTotals(torch.autograd.Function):
     @staticmethod
     def forward(ctx: Any, points: Tensor) -> Tensor:
         ctx.save_for_backward(points)
+        if suits_kernels(points):
+            return similarity_totals(points)
         totals = points.new_zeros(len(points))
         for rows, columns, tile in _tiles(points):
             totals[rows].add_(tile.sum(dim=1))
@@ -46,9 +46,11 @@ class _SimilarityTotals(torch.autograd.Function):
     @staticmethod
     def backward(ctx: Any, gradient: Tensor) -> Tensor:
         points: Tensor = ctx.saved_tensors[0]
-        result = points.new_zeros(points.T.shape)  # short, wide products are the quicker
+        if suits_kernels(points):
+            return totals_gradient(points, gradient)
+        result = torch.zeros_like(points)
         for rows, columns, tile in _tiles(points):
             tile *= gradient[rows, None] + gradient[columns]
-            result[:, rows].addmm_(points[columns].T, tile.T)
-            result[:, columns].addmm_(points[rows].T, tile)
-        return result.T
+            result[rows].addmm_(tile, points[columns])
+            result[columns].addmm_(tile.T, points[rows])
+        return result

@@ -8,8 +8,9 @@ from torch.nn import functional
 
 from ...dic.products import product
 from ...dic.tensor_graph import Graph
+from ...nn.kernels import suits_kernels
+from ...nn.outer_products import transposed_product
 from .attention_kernels import NEGATIVE_SLOPE, attend
-from .weight_gradient import transposed_product
 
 # Started at 1, as RGATConv starts it, the unweighted sum drowns the attention and training fails.
 CARDINALITY_START = 0.01
@@ -48,13 +49,15 @@ class RelationalAttention(nn.Module):
 
     def forward(self, features: Tensor, graph: Graph) -> Tensor:
         projected = self.project(features)
-        kept = features.new_ones(len(graph.receiver))
+        kept = features.new_empty(len(graph.receiver))
         if self.training and self.dropout:
-            kept = kept.uniform_().ge_(self.dropout).div_(1 - self.dropout)
+            kept.uniform_().ge_(self.dropout).div_(1 - self.dropout)
+        else:
+            kept.fill_(1)
         cardinality: Tensor | None = self.cardinality
         if cardinality is None:
             cardinality = features.new_zeros(self.weight.shape[2])
-        if features.device.type == "cpu" and features.dtype == torch.float32:
+        if suits_kernels(features):
             return attend(projected, cardinality, kept, graph)
         return attend_in_torch(projected, cardinality, kept, graph)
 

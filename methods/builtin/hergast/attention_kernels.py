@@ -6,14 +6,15 @@ Threads take fixed chunks of rows, so the result does not depend on how many the
 
 from typing import Any
 
-import numba
 import numpy as np
 import torch
-from numba import prange
+from numba import intp, prange
 from torch import Tensor
 
 from ...dic.tensor_graph import Graph
+from ...nn.kernels import run
 from ...numerics.arrays import Array
+from ...numerics.exponential import exp
 from ...numerics.jit import (
     INDICES,
     ROWS,
@@ -23,59 +24,81 @@ from ...numerics.jit import (
     inner,
     parallel,
     prefetch,
-    serial,
 )
-from .simd import load, store, total, zeros
+from ...numerics.simd import load, store, total, zeros
 
 NEGATIVE_SLOPE = np.float32(0.2)
-WIDE, NARROW = 32, 4  # columns summed at once
+# These many columns are summed at once. The default layers then take one pass over their edges.
+WIDEST, WIDE, NARROW = 100, 32, 4
 GROUP = 16  # rows whose neighbours stay in the cache from one strip of columns to the next
 AHEAD = 8  # edges; the rows that they lead to lie anywhere in a matrix larger than the cache
 
 
 @inner
-def _softmax_rows(rows: Any, ends: Array, edges: Any, slope: Array, attention: Array) -> None:
+def _softmax_rows(rows: Any, ends: Array, edges: Any, kept: Array, out: Any) -> None:
     offsets, receiver_slot, sender_slot = edges
+    slope, attention, weights = out
     for spot in rows:
         received = range(offsets[spot], offsets[spot + 1])
         largest = np.float32(-np.inf)
-        summed = np.float32(0)
         for edge in received:
             score = ends[receiver_slot[edge], 0] + ends[sender_slot[edge], 1]
             slope[edge] = np.float32(1) if score > 0 else NEGATIVE_SLOPE
             attention[edge] = score * slope[edge]
-            largest = max(largest, attention[edge])
+            largest = max(largest, score * slope[edge])
         for edge in received:
-            attention[edge] = np.exp(attention[edge] - largest)
+            attention[edge] -= largest
+    of_all_rows = attention[offsets[rows.start] : offsets[rows.stop]]  # one long loop vectorises
+    for edge in range(len(of_all_rows)):
+        of_all_rows[edge] = exp(of_all_rows[edge])
+    for spot in rows:
+        received = range(offsets[spot], offsets[spot + 1])
+        summed = np.float32(0)
+        for edge in received:
             summed += attention[edge]
         for edge in received:
             attention[edge] /= summed
+            weights[edge] = attention[edge] * kept[edge]
 
 
-@parallel(ROWS, INDICES, INDICES, INDICES, VALUES, VALUES)
+@parallel(ROWS, intp, INDICES, INDICES, INDICES, VALUES, VALUES, VALUES, VALUES)
 def _softmax(
-    ends: Array,
+    projected: Array,
+    width: int,
     offsets: Array,
     receiver_slot: Array,
     sender_slot: Array,
+    kept: Array,
     slope: Array,
     attention: Array,
+    weights: Array,
 ) -> None:
-    """Fill in each edge's attention and LeakyReLU slope. `ends` has each slot's two scores."""
+    """Fill in each edge's LeakyReLU slope, its attention, and its attention after dropout."""
+    ends = np.empty((len(projected), 2), np.float32)  # side by side, the scores fit in the cache
+    for slot in prange(len(projected)):
+        ends[slot, 0], ends[slot, 1] = projected[slot, width], projected[slot, width + 1]
     for chunk in prange(chunk_count(len(offsets) - 1)):
         rows = chunk_rows(chunk, len(offsets) - 1)
-        _softmax_rows(rows, ends, (offsets, receiver_slot, sender_slot), slope, attention)
+        edges = offsets, receiver_slot, sender_slot
+        _softmax_rows(rows, ends, edges, kept, (slope, attention, weights))
 
 
 @inner
-def _strips(width: int) -> tuple[range, range, range]:
-    """Return the first columns of the wide, narrow and single strips that cover `width`."""
-    narrow, single = width - width % WIDE, width - width % NARROW
-    return range(0, narrow, WIDE), range(narrow, single, NARROW), range(single, width)
+def _strips(width: int) -> tuple[range, range, range, range]:
+    """Return the first columns of the strips of each size that cover `width`."""
+    wide = width - width % WIDEST
+    narrow = width - (width - wide) % WIDE
+    single = width - width % NARROW
+    return (
+        range(0, wide, WIDEST),
+        range(wide, narrow, WIDE),
+        range(narrow, single, NARROW),
+        range(single, width),
+    )
 
 
 @inner
-def _sum_columns(rows: Any, column: int, zero: Any, inputs: Any, out: Array) -> None:
+def _sum_strip(rows: Any, column: int, zero: Any, inputs: Any, out: Array) -> None:
     values, shared, weights, offsets, senders = inputs
     for spot in rows:
         weighted = unweighted = zero
@@ -89,16 +112,18 @@ def _sum_columns(rows: Any, column: int, zero: Any, inputs: Any, out: Array) -> 
 
 
 @inner
-def _sum_rows(rows: Any, inputs: Any, out: Array) -> None:
-    wide, narrow, single = _strips(out.shape[1])
+def _sum_rows(rows: Any, width: int, inputs: Any, out: Array) -> None:
+    widest, wide, narrow, single = _strips(width)
     for start in range(rows.start, rows.stop, GROUP):
         group = range(start, min(start + GROUP, rows.stop))
+        for column in widest:
+            _sum_strip(group, column, zeros(WIDEST), inputs, out)
         for column in wide:
-            _sum_columns(group, column, zeros(WIDE), inputs, out)
+            _sum_strip(group, column, zeros(WIDE), inputs, out)
         for column in narrow:
-            _sum_columns(group, column, zeros(NARROW), inputs, out)
+            _sum_strip(group, column, zeros(NARROW), inputs, out)
         for column in single:
-            _sum_columns(group, column, zeros(1), inputs, out)
+            _sum_strip(group, column, zeros(1), inputs, out)
 
 
 @parallel(ROWS, ROWS, VALUES, INDICES, INDICES, ROWS)
@@ -107,101 +132,120 @@ def _sum(
 ) -> None:
     """Give each spot the sum of (weight + `shared`) × value over its edges."""
     for chunk in prange(chunk_count(len(out))):
-        _sum_rows(chunk_rows(chunk, len(out)), (values, shared, weights, offsets, senders), out)
+        inputs = values, shared, weights, offsets, senders
+        _sum_rows(chunk_rows(chunk, len(out)), out.shape[1], inputs, out)
 
 
 @inner
-def _backward_columns(rows: Any, column: int, zero: Any, inputs: Any, gradients: Any) -> None:
-    upstream, values, shared, weights, offsets, receiver = inputs
-    by_value, by_shared, by_weight = gradients
-    for slot in rows:
-        value = load(values, slot, column, zero)
-        weighted = unweighted = zero
-        for edge in range(offsets[slot], offsets[slot + 1]):
+def _dot_strip(rows: Any, column: int, zero: Any, inputs: Any, gradients: Any) -> None:
+    upstream, values, offsets, senders = inputs
+    by_weight, by_shared = gradients
+    shared_sum = load(by_shared, 0, column, zero)
+    for spot in rows:
+        arriving = load(upstream, spot, column, zero)
+        for edge in range(offsets[spot], offsets[spot + 1]):
             if column == 0:
-                prefetch(upstream, receiver[min(edge + AHEAD, len(receiver) - 1)])
-            arriving = load(upstream, receiver[edge], column, zero)
-            weighted = weighted + arriving * weights[edge]
-            unweighted = unweighted + arriving
-            by_weight[edge] += total(arriving * value)
-        store(by_value, slot, column, weighted + unweighted * load(shared, 0, column, zero))
-        store(by_shared, 0, column, load(by_shared, 0, column, zero) + unweighted * value)
+                prefetch(values, senders[min(edge + AHEAD, len(senders) - 1)])
+            products = arriving * load(values, senders[edge], column, zero)
+            by_weight[edge] += total(products)
+            shared_sum = shared_sum + products
+    store(by_shared, 0, column, shared_sum)
 
 
 @inner
-def _backward_rows(rows: Any, inputs: Any, gradients: Any) -> None:
-    wide, narrow, single = _strips(inputs[0].shape[1])
+def _dot_rows(rows: Any, width: int, inputs: Any, gradients: Any) -> None:
+    """Add the gradients of `_sum` by its weights and by `shared`."""
+    widest, wide, narrow, single = _strips(width)
     for start in range(rows.start, rows.stop, GROUP):
         group = range(start, min(start + GROUP, rows.stop))
+        for column in widest:
+            _dot_strip(group, column, zeros(WIDEST), inputs, gradients)
         for column in wide:
-            _backward_columns(group, column, zeros(WIDE), inputs, gradients)
+            _dot_strip(group, column, zeros(WIDE), inputs, gradients)
         for column in narrow:
-            _backward_columns(group, column, zeros(NARROW), inputs, gradients)
+            _dot_strip(group, column, zeros(NARROW), inputs, gradients)
         for column in single:
-            _backward_columns(group, column, zeros(1), inputs, gradients)
+            _dot_strip(group, column, zeros(1), inputs, gradients)
 
 
-@parallel(ROWS, ROWS, ROWS, VALUES, INDICES, INDICES, INDICES, ROWS, ROWS, VALUES)
-def _sum_backward(
-    upstream: Array,
-    values: Array,
-    shared: Array,
-    weights: Array,
-    offsets: Array,
-    order: Array,
-    receiver: Array,
-    by_value: Array,
-    by_shared: Array,
-    by_weight: Array,
+@inner
+def _softmax_backward_rows(
+    rows: Any, edges: Any, softmax: Array, by_edge: Array, by_query: Array
 ) -> None:
-    """Compute the gradients of `_sum`, in one pass over the transposed graph."""
-    reordered, by_reordered = np.empty_like(weights), np.empty_like(weights)
-    for chunk in prange(len(by_shared)):
-        rows = chunk_rows(chunk, len(values))
-        sent = range(offsets[rows.start], offsets[rows.stop])
-        for edge in sent:
-            reordered[edge] = weights[order[edge]]
-            by_reordered[edge] = 0
-        inputs = upstream, values, shared, reordered, offsets, receiver
-        _backward_rows(rows, inputs, (by_value, by_shared[chunk : chunk + 1], by_reordered))
-        for edge in sent:
-            by_weight[order[edge]] = by_reordered[edge]
-
-
-@serial(VALUES, VALUES, VALUES, VALUES, INDICES, INDICES, INDICES, ROWS)
-def _softmax_backward(
-    by_edge: Array,
-    weights: Array,
-    attention: Array,
-    slope: Array,
-    offsets: Array,
-    receiver_slot: Array,
-    sender_slot: Array,
-    ends: Array,
-) -> None:
-    """Add the gradients of the slots' query and key scores to `ends`."""
-    for spot in range(len(offsets) - 1):
+    """Turn `by_edge` from the gradient by the weights into that by the scores."""
+    offsets, receiver_slot = edges
+    slope, attention, weights = softmax[0], softmax[1], softmax[2]
+    for spot in rows:
         received = range(offsets[spot], offsets[spot + 1])
         summed = np.float32(0)
         for edge in received:
             summed += by_edge[edge] * weights[edge]
         for edge in received:
-            by_score = (by_edge[edge] * weights[edge] - attention[edge] * summed) * slope[edge]
-            ends[receiver_slot[edge], 0] += by_score
-            ends[sender_slot[edge], 1] += by_score
+            by_edge[edge] = (by_edge[edge] * weights[edge] - attention[edge] * summed) * slope[edge]
+            by_query[receiver_slot[edge]] += by_edge[edge]
+
+
+@parallel(ROWS, ROWS, ROWS, INDICES, INDICES, INDICES, VALUES, VALUES, ROWS)
+def _backward_by_receiver(
+    upstream: Array,
+    projected: Array,
+    softmax: Array,
+    offsets: Array,
+    receiver_slot: Array,
+    sender_slot: Array,
+    by_score: Array,
+    by_query: Array,
+    by_shared: Array,
+) -> None:
+    """Add the gradients by each edge's score, by each slot's query score, and by `shared`."""
+    for chunk in prange(len(by_shared)):
+        rows = chunk_rows(chunk, len(upstream))
+        inputs = upstream, projected, offsets, sender_slot
+        _dot_rows(rows, upstream.shape[1], inputs, (by_score, by_shared[chunk : chunk + 1]))
+        _softmax_backward_rows(rows, (offsets, receiver_slot), softmax, by_score, by_query)
+
+
+@inner
+def _backward_slots(slots: Any, inputs: Any, order: Array, by_edge: Any, out: Array) -> None:
+    upstream, _, reordered, offsets, _ = inputs
+    weights, by_score, by_query = by_edge
+    width = upstream.shape[1]
+    for edge in range(offsets[slots.start], offsets[slots.stop]):
+        reordered[edge] = weights[order[edge]]
+    _sum_rows(slots, width, inputs, out)
+    for slot in slots:
+        by_key = np.float32(0)
+        for edge in range(offsets[slot], offsets[slot + 1]):
+            by_key += by_score[order[edge]]
+        out[slot, width], out[slot, width + 1] = by_query[slot], by_key
+        for padding in range(width + 2, out.shape[1]):
+            out[slot, padding] = 0
+
+
+@parallel(ROWS, ROWS, INDICES, INDICES, INDICES, VALUES, VALUES, VALUES, ROWS)
+def _backward_by_sender(
+    upstream: Array,
+    shared: Array,
+    offsets: Array,
+    order: Array,
+    receiver: Array,
+    weights: Array,
+    by_score: Array,
+    by_query: Array,
+    out: Array,
+) -> None:
+    """Fill `out` with the gradient by `projected`, in one pass over the transposed graph."""
+    reordered = np.empty(len(weights), np.float32)
+    for chunk in prange(chunk_count(len(out))):
+        inputs = upstream, shared, reordered, offsets, receiver
+        slots = chunk_rows(chunk, len(out))
+        _backward_slots(slots, inputs, order, (weights, by_score, by_query), out)
 
 
 def attend(projected: Tensor, cardinality: Tensor, kept: Tensor, graph: Graph) -> Tensor:
     """Give each spot the sum of (attention × `kept` + `cardinality`) × message over its edges."""
     result: Tensor = _Attend.apply(projected, cardinality, kept, graph)  # type: ignore[no-untyped-call]
     return result
-
-
-def run(kernel: Any, *tensors: Tensor) -> None:
-    """Call a compiled kernel on the tensors' own memory, with as many threads as torch uses."""
-    numba.set_num_threads(min(torch.get_num_threads(), numba.config.NUMBA_NUM_THREADS))
-    arrays = [tensor.detach().numpy() for tensor in tensors]
-    kernel(*(each.view(np.uint32) if each.dtype == np.int32 else each for each in arrays))
 
 
 class _Attend(torch.autograd.Function):
@@ -213,27 +257,26 @@ class _Attend(torch.autograd.Function):
     ) -> Tensor:
         width = len(cardinality)
         edges = graph.offsets, graph.receiver_slot, graph.sender_slot
-        slope, attention = torch.empty_like(kept), torch.empty_like(kept)
-        run(_softmax, projected[:, width : width + 2].contiguous(), *edges, slope, attention)
-        weights = attention * kept
+        softmax = kept.new_empty(3, len(kept))
+        slope, attention, weights = softmax
+        run(_softmax, projected, width, *edges, kept, slope, attention, weights)
         result = projected.new_empty(graph.n_spots, width)
         run(_sum, projected, cardinality[None], weights, graph.offsets, graph.sender_slot, result)
-        ctx.save_for_backward(projected, cardinality, weights, attention, slope)
+        ctx.save_for_backward(projected, cardinality, softmax)
         ctx.graph = graph
         ctx.edges = edges
         return result
 
     @staticmethod
     def backward(ctx: Any, upstream: Tensor) -> tuple[Tensor, Tensor, None, None]:
-        projected, cardinality, weights, attention, slope = ctx.saved_tensors
+        projected, cardinality, softmax = ctx.saved_tensors
         graph = ctx.graph
-        width = len(cardinality)
-        inputs = upstream.contiguous(), projected, cardinality[None], weights
+        upstream = upstream.contiguous()
+        weights = softmax[2]
+        by_scores = torch.zeros_like(weights), weights.new_zeros(len(projected))
+        by_chunk = upstream.new_zeros(chunk_count(len(upstream)), len(cardinality))
+        run(_backward_by_receiver, upstream, projected, softmax, *ctx.edges, *by_scores, by_chunk)
         transposed = graph.transposed_offsets, graph.transposed_order, graph.transposed_receiver
-        gradient, by_edge = torch.empty_like(projected), torch.empty_like(weights)
-        by_chunk = upstream.new_zeros(chunk_count(len(projected)), width)
-        run(_sum_backward, *inputs, *transposed, gradient, by_chunk, by_edge)
-        ends = weights.new_zeros(projected[:, width:].shape)
-        run(_softmax_backward, by_edge, weights, attention, slope, *ctx.edges, ends)
-        gradient[:, width:] = ends
-        return gradient, by_chunk.sum(dim=0), None, None
+        out = torch.empty_like(projected)
+        run(_backward_by_sender, upstream, cardinality[None], *transposed, weights, *by_scores, out)
+        return out, by_chunk.sum(dim=0), None, None

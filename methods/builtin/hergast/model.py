@@ -16,6 +16,8 @@ from ...graphs import cell_knn  # noqa: F401, so that its kernel compiles before
 from ...graphs.build import knn_graph, spatial_graph, with_self_loops
 from ...graphs.edges import Edges
 from ...graphs.space import Space
+from ...nn.elu import elu_
+from ...nn.sparse_input import Rows
 from ...numerics.arrays import Array
 from .attention import PygAttention, RelationalAttention
 
@@ -91,7 +93,21 @@ class Hergast(GraphModel):
         return features
 
     def loss(self, features: Tensor, graph: Graph) -> Tensor:
-        return functional.mse_loss(self.decoder(self(features, graph)), target=features)
+        embedding = self(features, graph)
+        if isinstance(self.decoder[-1], nn.ReLU):
+            return functional.mse_loss(self.decoder(embedding), target=features)
+        weight, bias = self._affine_decoder()
+        # The bias adds to the error only through the means, so the output need not be formed.
+        mean_residual = weight @ embedding.mean(dim=0) - features.mean(dim=0)
+        return Rows(features).error(embedding, weight) + (bias * (bias + 2 * mean_residual)).mean()
+
+    def _affine_decoder(self) -> tuple[Tensor, Tensor]:
+        """Return the weight and the bias of the decoder's linear layers taken together."""
+        first, *later = (layer for layer in self.decoder if isinstance(layer, Linear))
+        weight, bias = first.weight, first.bias
+        for layer in later:
+            weight, bias = layer.weight @ weight, layer.weight @ bias + layer.bias
+        return weight, bias
 
     def reconstruct(self, embedding: Array, *, out: Array) -> Array:
         """Decode `embedding` into `out`."""
@@ -100,4 +116,4 @@ class Hergast(GraphModel):
 
 
 def _activated(attention: nn.Module, features: Tensor, graph: Graph) -> Tensor:
-    return functional.elu(attention(features, graph))
+    return elu_(attention(features, graph))

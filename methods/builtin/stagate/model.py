@@ -5,7 +5,6 @@ from collections.abc import Sequence
 import numpy as np
 import torch
 from torch import Tensor, nn
-from torch.nn import functional
 
 from ...dic.inference import map_spots
 from ...dic.layer_checks import Layer
@@ -15,6 +14,8 @@ from ...dic.trainer import GraphModel
 from ...graphs.build import spatial_graph, with_self_loops
 from ...graphs.edges import Edges
 from ...graphs.space import Space
+from ...nn.elu import elu_
+from ...nn.outer_products import transposed_product
 from ...nn.sparse_input import Rows
 from ...numerics.arrays import Array, Matrix
 
@@ -55,7 +56,12 @@ class Stagate(GraphModel):
     def error(self, rows: Rows, graph: Graph) -> Tensor:
         """Return the mean squared error of a patch's reconstruction."""
         projected = rows.times(self.w1)
-        attention = _attention(product(projected, self.attention), graph)
+        n_spots, n_features = rows.shape
+        if n_features < n_spots / 2:  # the same scores, by a smaller product
+            scores = rows.times(self.w1 @ self.attention)
+        else:
+            scores = (self.attention.T @ projected.T).T  # a short, wide gradient is the quicker
+        attention = _attention(scores, graph)
         embedding = self._encode(projected, attention, graph)
         hidden = self._widen(graph.gather(embedding, attention))
         return rows.error(hidden, self.decoder_w1, projected)
@@ -85,10 +91,11 @@ class Stagate(GraphModel):
         return map_spots(decode, mixed, out=out, device=str(self.w1.device))
 
     def _encode(self, projected: Tensor, attention: Tensor, graph: Graph) -> Tensor:
-        return product(functional.elu(graph.gather(projected, attention), inplace=True), self.w2)
+        hidden = elu_(graph.gather(projected, attention))
+        return product(hidden, self.w2, transposed=transposed_product)
 
     def _widen(self, mixed: Tensor) -> Tensor:
-        return functional.elu(product(mixed, self.decoder_w2.T), inplace=True)
+        return elu_(product(mixed, self.decoder_w2.T, transposed=transposed_product))
 
 
 def _drawn(*shape: int) -> Tensor:

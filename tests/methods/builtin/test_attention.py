@@ -15,7 +15,6 @@ from tissuebench.methods.builtin.hergast.attention import (
     attend_in_torch,
 )
 from tissuebench.methods.builtin.hergast.attention_kernels import attend
-from tissuebench.methods.builtin.hergast.weight_gradient import transposed_product
 from tissuebench.methods.dic.tensor_graph import Graph
 from tissuebench.methods.graphs.build import with_self_loops
 from tissuebench.methods.graphs.edges import Edges
@@ -89,7 +88,7 @@ def test_gather_gradients_match_finite_differences():
 
 
 @pytest.mark.parametrize("scale", [1, 1e3])
-@given(seed=st.integers(0, 10_000), spots=st.integers(1, 700), width=st.integers(1, 75))
+@given(seed=st.integers(0, 10_000), spots=st.integers(1, 700), width=st.integers(1, 140))
 def test_the_kernels_equal_the_torch_form_under_dropout(scale, seed, spots, width):
     torch.manual_seed(seed)
     relations = [sparse.random(spots, spots, min(1, 2 / spots), rng=seed + r) for r in range(2)]
@@ -140,11 +139,3 @@ def test_loading_the_kernels_leaves_torchs_threads_as_they_were():
     )
     environment = os.environ | {"NUMBA_NUM_THREADS": "2"}
     assert int(subprocess.check_output([sys.executable, "-c", code], env=environment)) == 1
-
-
-@given(st.sampled_from([1, 97, 2100]), st.sampled_from([1, 6, 100, 513]), st.integers(1, 210))
-def test_the_weights_gradient_equals_the_product(spots, inputs, outputs):
-    torch.manual_seed(outputs)
-    left, right = torch.randn(spots, inputs), torch.randn(spots, outputs)
-    expected = (left.double().T @ right.double()).float()
-    torch.testing.assert_close(transposed_product(left, right), expected, atol=1e-3, rtol=1e-5)

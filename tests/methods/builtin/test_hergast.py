@@ -9,6 +9,7 @@ from sklearn.metrics import adjusted_rand_score
 from tissuebench.methods import BadSetting, builtin_methods
 from tissuebench.methods.builtin.hergast.model import Hergast, relational_edges
 from tissuebench.methods.dic.inference import conquer
+from tissuebench.methods.dic.tensor_graph import Graph
 from tissuebench.methods.dic.trainer import Trainer, Training
 from tissuebench.methods.graphs.space import Space
 from tissuebench.simulators import SIMULATORS
@@ -68,6 +69,22 @@ def test_training_through_pyg_gives_the_same_embedding(make_section, method):
         for settings in [{"shared_query_key": True}, {"layer": "pyg"}]
     )
     np.testing.assert_allclose(ours, theirs, atol=1e-3)
+
+
+@pytest.mark.parametrize("decoder_layers", [1, 2])
+def test_the_loss_and_its_gradients_are_those_of_the_decoded_output(decoder_layers):
+    torch.manual_seed(0)
+    features = torch.randn(90, 40) + 1
+    space = Space(np.random.default_rng(0).random((90, 2)), np.zeros(90, dtype=int))
+    graph = Graph.of(relational_edges(features.numpy(), space, neighbors=4, expression_neighbors=3))
+    model = Hergast(40, hidden=12, latent=5, decoder_layers=decoder_layers).eval()
+    ours = model.loss(features, graph)
+    expected = (model.decoder(model(features, graph)) - features).square().mean()
+    torch.testing.assert_close(ours, expected)
+    parameters = list(model.parameters())
+    torch.testing.assert_close(
+        *(torch.autograd.grad(each, parameters) for each in (ours, expected))
+    )
 
 
 def test_only_the_released_form_shares_its_query_and_key(make_section):

@@ -174,12 +174,14 @@ def test_a_context_that_no_spot_favours_stays_finite():
     torch.testing.assert_close(contexts, torch.full((5, 2), 0.5**0.5).sigmoid())
 
 
-@given(spots=st.integers(1, 30), tile=st.integers(5, 70))
-def test_contrast_in_tiles_equals_the_dense_formula(spots, tile):
+@pytest.mark.parametrize("in_kernels", [True, False])
+@given(spots=st.sampled_from([1, 7, 32, 33, 100, 600]), width=st.sampled_from([5, 20, 35]))
+def test_contrast_in_tiles_equals_the_dense_formula(in_kernels, spots, width):
     torch.manual_seed(spots)
-    views = list(functional.normalize(torch.randn(2, spots, 5), dim=2).requires_grad_())
+    views = list(functional.normalize(torch.randn(2, spots, width), dim=2).requires_grad_())
     with pytest.MonkeyPatch.context() as patch:
-        patch.setattr(contrast, "CPU_TILE", tile)
+        patch.setattr(contrast, "suits_kernels", lambda _: in_kernels)
+        patch.setattr(contrast, "working_bytes", lambda: 8 * 150**2)
         ours = partial(contrast.contrastive_loss, *views, temperature=0.5)
         assert_same_loss(ours, partial(dense_contrast, *views), views)
 

@@ -6,7 +6,7 @@ from scipy import sparse
 from tissuebench.methods.nn.sparse_input import Rows
 
 
-@pytest.mark.parametrize("width", [4, 40], ids=["narrow factor", "wide factor"])
+@pytest.mark.parametrize("width", [4, 70], ids=["narrow factor", "wide factor"])
 @pytest.mark.parametrize(
     ("density", "form"), [(0.05, sparse.csr_matrix), (0.8, sparse.csr_matrix), (0.8, np.asarray)]
 )
