@@ -20,11 +20,14 @@ STRIP = 64  # columns of the dense side of a sparse product, few enough to stay 
 
 
 class Rows:
-    """Holds X, spots × features. It stays sparse where that makes its products quicker."""
+    """Holds X, spots × features. It stays sparse where that makes its products quicker.
 
-    def __init__(self, values: Matrix | Tensor, device: str = "cpu") -> None:
-        self.shape = values.shape[0], values.shape[1]
-        self._values: Matrix = values
+    `values` is an array, a CSR matrix, or a tensor that is on its device already.
+    """
+
+    def __init__(self, values: Matrix, device: str = "cpu") -> None:
+        self.shape: tuple[int, int] = values.shape
+        self._values = values
         self._device = device
         self._is_sparse = (
             device == "cpu"
@@ -51,7 +54,11 @@ class Rows:
         return error
 
     def _is_rebuilding_quicker(self, width: int) -> bool:
-        """Compare the multiplications of the two ways to the error, per column of the factor."""
+        """Say whether forming `factor @ weight.T` takes fewer multiplications than `_RowsError`.
+
+        Forming it takes three dense products of the size of X. `_RowsError` takes one with X, and
+        for each of its two arguments a product with a square matrix and half of a Gram matrix.
+        """
         n_spots, n_features = self.shape
         dense = n_spots * n_features
         with_x = self._values.nnz / MAX_SPARSE_DENSITY if self._is_sparse else dense
@@ -96,7 +103,7 @@ def _sparse_product(matrix: Matrix, other: Tensor) -> Tensor:
             per_sample_weights=values,
             include_last_offset=True,
         )
-        for strip in other.split(STRIP, dim=1)
+        for strip in torch.split(other, STRIP, dim=1)
     ]
     return torch.hstack(sums)
 

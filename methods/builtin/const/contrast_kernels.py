@@ -45,7 +45,8 @@ def totals_gradient(points: Tensor, upstream: Tensor) -> Tensor:
 
 
 def _in_blocks(rows: Tensor) -> Tensor:
-    return functional.pad(rows, (0, 0, 0, -len(rows) % BLOCK)).unflatten(0, (-1, BLOCK))
+    """Return blocks × points × columns, with the last block filled up by zeros."""
+    return functional.pad(rows, (0, 0, 0, -len(rows) % BLOCK)).reshape(-1, BLOCK, rows.shape[1])
 
 
 @inner

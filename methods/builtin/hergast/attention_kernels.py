@@ -16,6 +16,7 @@ from ...nn.kernels import run
 from ...numerics.arrays import Array
 from ...numerics.exponential import exp
 from ...numerics.jit import (
+    HAS_AVX512,
     INDICES,
     ROWS,
     VALUES,
@@ -28,8 +29,8 @@ from ...numerics.jit import (
 from ...numerics.simd import load, store, total, zeros
 
 NEGATIVE_SLOPE = np.float32(0.2)
-# These many columns are summed at once. The default layers then take one pass over their edges.
-WIDEST, WIDE, NARROW = 100, 32, 4
+# Columns summed at once. Where the registers allow, each default layer takes one pass of its edges.
+WIDEST, WIDE, NARROW = 100 if HAS_AVX512 else 32, 32, 4
 GROUP = 16  # rows whose neighbours stay in the cache from one strip of columns to the next
 AHEAD = 8  # edges; the rows that they lead to lie anywhere in a matrix larger than the cache
 

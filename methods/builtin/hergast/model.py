@@ -93,7 +93,7 @@ class Hergast(GraphModel):
         return features
 
     def loss(self, features: Tensor, graph: Graph) -> Tensor:
-        embedding = self(features, graph)
+        embedding: Tensor = self(features, graph)
         if isinstance(self.decoder[-1], nn.ReLU):
             return functional.mse_loss(self.decoder(embedding), target=features)
         weight, bias = self._affine_decoder()
@@ -104,7 +104,8 @@ class Hergast(GraphModel):
     def _affine_decoder(self) -> tuple[Tensor, Tensor]:
         """Return the weight and the bias of the decoder's linear layers taken together."""
         first, *later = (layer for layer in self.decoder if isinstance(layer, Linear))
-        weight, bias = first.weight, first.bias
+        weight: Tensor = first.weight
+        bias: Tensor = first.bias
         for layer in later:
             weight, bias = layer.weight @ weight, layer.weight @ bias + layer.bias
         return weight, bias
