@@ -120,7 +120,7 @@ FAULTS = {
     ),
     "a result not brought back": ("stagate", torch.Tensor, "cpu", lambda self: self),
     "a compiled CPU kernel": ("hergast", attention, "attend_in_torch", attention.attend),
-    "an operator of the CPU alone": ("const", products, "_suits_onednn", lambda *_: True),
+    "an operator of the CPU alone": ("const", products, "suits_onednn", lambda *_: True),
     "a generator of the host": ("sedr", vgae, "dropout", seeded_dropout),
     "an invalid sparse matrix": ("sigra", tensor_graph, "_edge_products", unsorted_senders),
 }
