@@ -1,15 +1,20 @@
 """Reads a matrix of counts from text, in blocks so that it is never dense as a whole."""
 
+import re
 from collections.abc import Iterator
+from functools import partial
 from itertools import groupby, islice
 from pathlib import Path
-from typing import Any, Literal
+from typing import Literal
 
 import numpy as np
 import pandas as pd
+import pyarrow as pa
 from numpy.typing import NDArray
+from pyarrow import compute
 from scipy import sparse
 
+from ....methods.numerics.threads import in_order
 from ...errors import InputError
 from ...util.words import counted
 from ..problems import reading
@@ -19,6 +24,7 @@ from .text import Layout, find_layout, is_blank, is_number, name_key, open_text,
 Role = Literal["name", "count", "padding"]
 
 _BLOCK_VALUES = 2_000_000
+_PLAIN_NAME = re.compile(r'[^"]*|"[^"]*"')  # with no quotes, or with one at each end
 NAME_COLUMNS = {*BARCODE_COLUMNS, "fov", "gene", "geneid", "genename", "symbol", "genesymbol"}
 # What pandas, R and the tidyverse call a first column that had no name.
 _INDEX_COLUMNS = {"", "index", "unnamed0", "x", "v1", "1", "rownames"}
@@ -40,27 +46,37 @@ def read_text_matrix(
         if "count" not in roles:
             raise InputError("it has no columns of counts")
         _require_names(layout, roles)
-        names, blocks = [], []
-        for lines in _blocks_of_lines(path, layout):
-            cells = _parse(lines, layout, roles)
-            names += [[name.strip(' \t\xa0"') for name in row] for row in cells.get("name", ())]
-            blocks.append(_compressed(cells["count"]))
+        read_block = partial(_read_block, layout=layout, roles=roles)
+        blocks = list(in_order(_blocks_of_lines(path, layout), read_block))
         if not blocks:
             raise InputError("the table has a header but no rows")
+        names, counts = zip(*blocks, strict=True)
         header = pd.Index(layout.header)
         return (
-            pd.DataFrame(names, columns=header[np.array(roles) == "name"], dtype=object),
+            pd.DataFrame(np.vstack(names), columns=header[np.array(roles) == "name"], dtype=object),
             header[np.array(roles) == "count"],
-            sparse.vstack(blocks, format="csr"),
+            sparse.vstack(counts, format="csr"),
         )
+
+
+def _read_block(
+    lines: dict[int, str], layout: Layout, roles: list[Role]
+) -> tuple[NDArray[np.object_], sparse.csr_matrix]:
+    """Return the names and the counts in these numbered lines."""
+    try:
+        names, counts = _parse_plain(list(lines.values()), layout.separator, roles)
+    except ValueError:
+        names, counts = _parse_any(lines, layout, roles)
+    stripped = np.array([name.strip(' \t\xa0"') for name in names], dtype=object)
+    return stripped.reshape(len(counts), roles.count("name")), _compressed(counts)
 
 
 def _compressed(values: NDArray[np.float32]) -> sparse.csr_matrix:
     """Make a CSR matrix from a mask, which is several times quicker than SciPy's own way."""
-    is_kept = values != 0
-    places = np.flatnonzero(is_kept)
-    offsets = np.append(0, np.count_nonzero(is_kept, axis=1).cumsum())
-    return sparse.csr_matrix((values.take(places), places % values.shape[1], offsets), values.shape)
+    n_rows, n_columns = values.shape
+    places = np.flatnonzero(values != 0)
+    offsets = np.searchsorted(places, n_columns * np.arange(n_rows + 1))
+    return sparse.csr_matrix((values.take(places), places % n_columns, offsets), values.shape)
 
 
 def _require_names(layout: Layout, roles: list[Role]) -> None:
@@ -109,8 +125,52 @@ def _blocks_of_lines(path: Path, layout: Layout) -> Iterator[dict[int, str]]:
             yield block
 
 
-def _parse(lines: dict[int, str], layout: Layout, roles: list[Role]) -> dict[Role, NDArray[Any]]:
-    """Return the cells of each role. With a record per line, NumPy checks each line's length."""
+def _parse_plain(
+    lines: list[str], separator: str, roles: list[Role]
+) -> tuple[list[str], NDArray[np.float32]]:
+    """Parse lines of names followed by counts, and raise ValueError for any others."""
+    n_names = roles.index("count")
+    n_counts = len(roles) - n_names
+    if roles.count("count") != n_counts or "padding" in roles:
+        raise ValueError("the counts are not the last columns")
+    names, counts = [], []
+    for line in lines:
+        *names_in_line, counts_in_line = line.split(separator, n_names)
+        if line.count(separator) != len(roles) - 1:
+            raise ValueError("a line has too few or too many separators")
+        names += names_in_line
+        counts.append(counts_in_line)
+    if not all(map(_PLAIN_NAME.fullmatch, names)):
+        raise ValueError("a name has quotes that need parsing")
+    # Only the last line of a file can lack its line break.
+    cells = "".join(counts).removesuffix("\n").replace(separator, "\n") + "\n"
+    return names, _numbers(cells.encode()).reshape(len(lines), n_counts)
+
+
+def _numbers(cells: bytes) -> NDArray[np.float32]:
+    """Parse numbers that each end in a line break, and raise ValueError for anything else.
+
+    Nearly all counts are one digit, written as 3 or as 3.0. Taking that digit is several times
+    quicker than any parser, so only the other cells go to one.
+    """
+    text = np.frombuffer(b"\n" + cells + b"...", np.uint8)  # padded, to look behind and ahead
+    is_break = text == ord("\n")
+    digits = text[1:-3] - ord("0")  # Any other character gives more than 9.
+    has_point_zero = (text[2:-2] == ord(".")) & (text[3:-1] == ord("0")) & is_break[4:]
+    is_lone_digit = (digits <= 9) & (is_break[2:-2] | has_point_zero)
+    bounds = np.flatnonzero(is_break)  # where each cell starts in `cells`, and where the last ends
+    numbers = digits.take(bounds[:-1]).astype(np.float32)
+
+    others = np.flatnonzero(~is_lone_digit.take(bounds[:-1]))
+    words = pa.LargeStringArray.from_buffers(len(numbers), *map(pa.py_buffer, (bounds, cells)))
+    numbers[others] = compute.ascii_trim_whitespace(words.take(others)).cast(pa.float64())
+    return numbers
+
+
+def _parse_any(
+    lines: dict[int, str], layout: Layout, roles: list[Role]
+) -> tuple[list[str], NDArray[np.float32]]:
+    """Parse lines in any form, or say what is wrong. NumPy checks each line's length."""
     runs = [(role, len(list(run))) for role, run in groupby(roles)]
     record = [
         (str(index), np.float32 if role == "count" else object, (length,))
@@ -135,7 +195,7 @@ def _parse(lines: dict[int, str], layout: Layout, roles: list[Role]) -> dict[Rol
     }
     if "padding" in cells and any(cell.strip() for cell in cells["padding"].flat):
         raise InputError("a column has values but no name")
-    return cells
+    return list(np.ravel(cells.get("name", []))), cells["count"]
 
 
 def _explain(number: int, cells: list[str], header: list[str], roles: list[Role]) -> None:

@@ -62,6 +62,15 @@ def test_blocks_join_up(tiny, read, pair, monkeypatch):
     tiny.check(read(pair()))
 
 
+def test_a_count_is_read_as_python_reads_it_however_it_is_written(read, pair):
+    cells = ["3", "3.0", "3.5", "3.05", "3.00", "30", "300", "30.0", "3e1", "03", " 3", ".3", "3."]
+    rows = [f"barcode,{','.join(f'G{number}' for number in range(len(cells)))}"]
+    rows += [f"AAAC-1,{','.join(cells)}", f"AAAG-1,{','.join(reversed(cells))}"]
+    adata = read(pair("\n".join(rows)), counts="X").adata
+    expected = np.array([float(cell) for cell in cells], np.float32)
+    np.testing.assert_array_equal(adata.X.toarray(), [expected, expected[::-1]])
+
+
 def test_coordinates_are_read_to_the_last_digit(read, pair):
     section = read(pair(coordinates=COORDINATES.replace("140.0", "1898.8149169921874")))
     assert section.adata.obsm["spatial"][-1, 0] == 1898.8149169921874
@@ -78,6 +87,9 @@ def test_spots_that_the_counts_lack_are_reported(tiny, read, pair):
     [
         (COUNTS[:-5], "line 6 has 3 cells where the header has 5; the file may be truncated"),
         (COUNTS.replace(",25,", ",,"), "line 4 has an empty cell under 'Mbp'"),
+        (COUNTS.replace(",25,", ",-,"), "line 4 has '-' under 'Mbp'"),
+        (COUNTS.replace(",25,", ",x.0,"), "line 4 has 'x.0' under 'Mbp'"),
+        (COUNTS.replace(",25,", ",").replace(",7,", ",7,7,"), "line 4 has 4 cells"),
         (COUNTS.replace(",120,", ',"1,200",'), "line 2 has '1,200' under 'Mbp'"),
         (COUNTS.replace(",25,", ",-25,"), "negative values, such as -25"),
         (COUNTS.replace(",25,", ",2.5,"), "fractions, such as 2.5"),
