@@ -1,8 +1,9 @@
 import h5py
 import numpy as np
+import pandas as pd
 import pytest
 
-from tissuebench.bench.readers.platforms.stereoseq import gef, gem
+from tissuebench.bench.readers.platforms.stereoseq import gef, gem, sums
 
 HEADER = "#FileFormat=GEMv0.1\n#BinSize=1\n#Stereo-seqChip=SS2\n#OffsetX=100\n#OffsetY=200\n"
 ROWS = """geneID x y MIDCount ExonCount CellID
@@ -20,6 +21,7 @@ WITHOUT_CELLS = "".join(line.rpartition("\t")[0] + "\n" for line in ROWS.splitli
 def _block_rows(request, monkeypatch):
     for module in (gem, gef):
         monkeypatch.setattr(module, "_BLOCK_ROWS", request.param)
+    monkeypatch.setattr(sums, "_MIN_WAITING_RECORDS", request.param)
 
 
 @pytest.mark.parametrize("total", ["MIDCount", "MIDCounts", "UMICount"])
@@ -57,6 +59,35 @@ def test_number_zero_is_a_cell_or_the_background(read, write, header, cell, far,
     assert section.summary["total_counts"] == (6 if "0" in cells else 4)
 
 
+@pytest.mark.parametrize(
+    "text",
+    [
+        ROWS.replace("\n", "\r\n"),
+        ROWS.replace("\n", "\r"),
+        ROWS.replace("\nSst", "\n\nSst"),
+        ROWS.replace("\nGad1", "\n\t\t\t\t\t\nGad1"),
+        ROWS.replace("\nSst\t49", "\n\nSst\t49").replace("\t64\t", "\t64.0\t"),
+        ROWS.rstrip(),
+    ],
+    ids=["CRLF", "CR", "blank lines", "a row of empty cells", "a late decimal", "no last newline"],
+)
+def test_each_row_counts_once_however_the_file_was_saved(read, write, text):
+    adata = read(write("chip.gem", text), bin_size=50).adata
+    np.testing.assert_array_equal(adata.X.toarray(), [[4, 4, 0], [0, 70004, 4]])
+
+
+def test_rows_in_any_order_sum_as_in_a_pivot_table(read, write):
+    rng = np.random.default_rng(0)
+    rows = pd.DataFrame(rng.integers(1, 9, (60, 4)), columns=["geneID", "x", "y", "MIDCount"])
+    rows["geneID"] = "G" + rows["geneID"].astype(str)
+    adata = read(write("chip.gem", rows.to_csv(sep="\t", index=False)), bin_size=2).adata
+    bins = [rows["x"] // 2 * 2, rows["y"] // 2 * 2]
+    expected = rows.pivot_table("MIDCount", bins, "geneID", aggfunc="sum", fill_value=0)
+    assert list(adata.obs_names) == [f"{x}_{y}" for x, y in expected.index]
+    assert list(adata.var_names) == list(expected.columns)
+    np.testing.assert_array_equal(adata.X.toarray(), expected)
+
+
 def test_a_bin_size_overrides_the_cells(read, write):
     adata = read(write("chip.gem", ROWS), bin_size=100).adata
     np.testing.assert_array_equal(adata.X.toarray(), [[4, 70008, 4]])
@@ -79,7 +110,11 @@ def test_a_binned_file_is_not_binned_again(read, refusal, write):
     ("text", "cause"),
     [
         (ROWS[:-8], "row 6 lacks a value"),
+        (ROWS.replace("\t3\t2\t", "\t3\t\t"), "row 3 lacks a value"),
+        (ROWS.replace("\t64\t", "\tNA\t"), "row 6 lacks a value or has text for a number"),
         (ROWS.replace("\t3\t2\t", "\t-1\t2\t"), "negative values"),
+        (WITHOUT_CELLS.replace("\t64\t", "\tinf\t"), "non-finite"),
+        (ROWS.replace("\t9\t0", '\t9\t"0'), "EOF inside string"),
         (ROWS.replace("MIDCount", "Reads"), "unknown column 'MIDCount'"),
         (ROWS.partition("\n")[0], "no rows"),
         ("#Omics=Proteomics\n" + ROWS, "it holds proteomics, not counts of genes"),

@@ -1,6 +1,6 @@
 """Sums Stereo-seq's records, one per gene and DNA nanoball (DNB), into cells or square bins."""
 
-from collections.abc import Iterable
+from collections.abc import Hashable, Iterable
 
 import numpy as np
 import pandas as pd
@@ -8,6 +8,8 @@ from anndata import AnnData
 from numpy.typing import NDArray
 from scipy import sparse
 
+from .....methods.numerics.arrays import spans
+from .....methods.numerics.threads import in_order
 from ....errors import InputError
 from ....util.words import counted
 from ...loaded import Loaded
@@ -16,7 +18,10 @@ from ...loaded import Loaded
 Records = Iterable[pd.DataFrame]
 
 DEFAULT_BIN_DNBS = 50
-_WAITING_SHARE = 0.25  # of the entries so far, which bounds the memory that waiting records take
+# New records and keys are merged in once they reach this share of those before them.
+_WAITING_SHARE = 0.25
+_MIN_WAITING_RECORDS = 10_000_000
+_SORTED_BLOCKS = 32  # enough to share among threads
 _CELL_RADIUS_DNBS = 50  # 25 µm
 
 
@@ -47,15 +52,34 @@ class _Numbering:
     """Numbers keys as they first appear, so that each block can be summed and let go."""
 
     def __init__(self) -> None:
-        self.keys = pd.Index([])
+        # An index is quick to search, but adding to it rebuilds it. So new keys wait in a dict.
+        self._indexed = pd.Index([])
+        self._recent: dict[Hashable, int] = {}
+
+    def __len__(self) -> int:
+        return len(self._indexed) + len(self._recent)
 
     def __call__(self, values: pd.Series) -> NDArray[np.int32]:
-        codes, distinct = pd.factorize(values)
-        distinct = pd.Index(np.asarray(distinct))
-        new = distinct[self.keys.get_indexer(distinct) < 0]
-        if len(new):
-            self.keys = self.keys.append(new) if len(self.keys) else new
-        return np.asarray(self.keys.get_indexer(distinct)[codes], dtype=np.int32)
+        if len(self._recent) > _WAITING_SHARE * len(self._indexed):
+            self._index_recent()
+        numbers = self._indexed.get_indexer(values).astype(np.int32)
+        is_recent = numbers < 0
+        codes, distinct = pd.factorize(values[is_recent])
+        recent = [self._recent.setdefault(key, len(self._recent)) for key in distinct.tolist()]
+        numbers[is_recent] = len(self._indexed) + np.array(recent, dtype=np.int32)[codes]
+        return np.asarray(numbers)
+
+    @property
+    def keys(self) -> pd.Index:
+        """Return the keys, in the order of their numbers."""
+        self._index_recent()
+        return self._indexed
+
+    def _index_recent(self) -> None:
+        if self._recent:
+            recent = pd.Index(list(self._recent))
+            self._indexed = self._indexed.append(recent) if len(self._indexed) else recent
+            self._recent = {}
 
 
 class _Sums:
@@ -73,7 +97,8 @@ class _Sums:
         self.symbols.update(zip(named["gene"], named["symbol"], strict=True))
         self._waiting.append((block["total"].to_numpy(np.float32), rows, genes))
         # Adding copies the whole matrix, so doing it for each block would take quadratic time.
-        if sum(len(values) for values, _, _ in self._waiting) > _WAITING_SHARE * self.matrix.nnz:
+        n_waiting = sum(len(values) for values, _, _ in self._waiting)
+        if n_waiting > max(_MIN_WAITING_RECORDS, _WAITING_SHARE * self.matrix.nnz):
             self._add_waiting()
         return rows
 
@@ -82,7 +107,7 @@ class _Sums:
             return
         values, rows, genes = map(np.concatenate, zip(*self._waiting, strict=True))
         self._waiting.clear()
-        self.matrix.resize(len(self.spots.keys), len(self.genes.keys))
+        self.matrix.resize(len(self.spots), len(self.genes))
         self.matrix += sparse.csr_matrix((values, (rows, genes)), shape=self.matrix.shape)
 
     def to_anndata(
@@ -94,17 +119,28 @@ class _Sums:
         spots = spots[names[spots] != without]
         if not len(spots):
             raise InputError("it has no rows in any cell or bin")
-        matrix = self.matrix[spots]
-        matrix.indices = np.argsort(genes).astype(matrix.indices.dtype)[matrix.indices]
-        matrix.has_sorted_indices = False
-        matrix.sort_indices()
         ids = self.genes.keys[genes]
         return AnnData(
-            matrix,
+            self._take_matrix(spots, genes),
             obs=pd.DataFrame(index=names[spots]),
             var=pd.DataFrame({"gene_ids": ids}, index=[self.symbols.get(id_, id_) for id_ in ids]),
             obsm={"spatial": positions[spots]},
         )
+
+    def _take_matrix(self, spots: NDArray[np.intp], genes: NDArray[np.intp]) -> sparse.csr_matrix:
+        """Give up the matrix, with these rows and with its columns in this order."""
+
+        def sorted_rows(span: slice) -> sparse.csr_matrix:
+            rows = self.matrix[spots[span]]
+            rows.indices = new_columns[rows.indices]
+            rows.has_sorted_indices = False
+            rows.sort_indices()
+            return rows
+
+        new_columns = np.argsort(genes).astype(self.matrix.indices.dtype)
+        blocks = list(in_order(spans(len(spots), len(spots) // _SORTED_BLOCKS + 1), sorted_rows))
+        del self.matrix  # Stacking makes another copy.
+        return sparse.vstack(blocks, format="csr")
 
 
 def sum_bins(records: Records, side: int) -> Loaded:
@@ -135,7 +171,7 @@ def sum_cells(records: Records, *, zero_is_cell: bool | None) -> Loaded:
         outside += int(block.loc[in_none, "total"].sum())
         block = block[~in_none & (block["total"] > 0)]
         rows = sums.add(block, block["cell"])
-        moments = np.pad(moments, [(0, len(sums.spots.keys) - len(moments)), (0, 0)])
+        moments = np.pad(moments, [(0, len(sums.spots) - len(moments)), (0, 0)])
         x, y, molecules = (block[name].to_numpy(np.float64) for name in ("x", "y", "total"))
         for index, values in enumerate([1, x, y, x * x + y * y]):
             moments[:, index] += np.bincount(rows, molecules * values, minlength=len(moments))
