@@ -10,7 +10,6 @@ from anndata import AnnData
 from anndata.utils import make_index_unique
 from numpy.typing import NDArray
 
-from ....methods.numerics.arrays import spot_totals
 from ....simulators.metadata.genes import gene_names
 from ...errors import InputError
 from ...util.words import counted
@@ -122,7 +121,7 @@ def _cut_to_tissue(loaded: Loaded, spots: NDArray[np.bool_]) -> NDArray[np.bool_
 
 def _cut_background(loaded: Loaded, counts: Any) -> NDArray[np.bool_]:
     """Drop any row that stands for everything outside the cells, and say which rows are left."""
-    totals = spot_totals(counts)
+    totals = (counts @ np.ones(counts.shape[1], np.float32)).astype(np.float64)
     background = background_rows(totals)
     if background.any():
         names = loaded.adata.obs_names[background]

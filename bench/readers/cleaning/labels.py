@@ -14,6 +14,7 @@ from ..tabular.sections import join
 from ..tabular.tables import UNNAMED, as_text, column, read_table
 
 _MAX_CANDIDATE_CLASSES = 200
+_PROBED = 2_000
 _MEASUREMENT_WORDS = (
     "count", "array_", "area", "width", "height", "_px", "pxl_", "mean.", "max.", "n_genes",
 )  # fmt: skip
@@ -92,6 +93,9 @@ def label_candidates(obs: pd.DataFrame) -> dict[str, int]:
     """List the columns that could be labels, with their numbers of classes."""
     candidates = {}
     for name, values in obs.items():
+        # The first rows rule out most measurements, which are slow to count in full.
+        if values.iloc[:_PROBED].nunique() > _MAX_CANDIDATE_CLASSES:
+            continue
         distinct = values.drop_duplicates().dropna()
         if len(distinct) > min(_MAX_CANDIDATE_CLASSES, len(obs) - 1):
             continue

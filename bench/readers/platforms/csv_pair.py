@@ -73,21 +73,26 @@ def _join_either_side(
     """Join the side that the coordinates name, and say whether that is the columns."""
     rows, columns = sides
     joins = {}
-    matches = {}
-    errors = []
-    for transposed, spots in ((False, rows), (True, columns)):
+    matches: dict[bool, int] = {}
+    errors = {}
+    # The longer side comes first, since it often has more matches than the other has names.
+    for transposed in (True, False) if len(columns) > len(rows) else (False, True):
+        spots = columns if transposed else rows
+        if len(spots) < max(matches.values(), default=0):
+            break
         try:
             joins[transposed] = positions.join(spots)
-            matches[transposed] = spots.isin(joins[transposed].keys).sum()
+            keys = joins[transposed].keys
+            matches[transposed] = len(spots) if spots.equals(keys) else spots.isin(keys).sum()
         except InputError as error:
-            errors.append(error)
+            errors[transposed] = error
     if not joins:
-        for problem in errors:
+        for problem in (errors[False], errors[True]):
             if not isinstance(problem, NoMatch):
                 raise problem
         # Without a match to tell, barcodes are taken to be the longer names.
-        raise errors[1] if len(columns[0]) > len(rows[0]) else errors[0]
-    best = max(matches, key=matches.__getitem__)
+        raise errors[len(columns[0]) > len(rows[0])]
+    best = max(sorted(matches), key=matches.__getitem__)
     return best, joins[best]
 
 

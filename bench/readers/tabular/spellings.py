@@ -21,7 +21,7 @@ def respell(keys: pd.Index, spots: pd.Index, *, are_ids: bool) -> pd.Index:
     `are_ids` says that the keys are no row numbers, which "cell_1" would match by luck.
     """
     spots, keys = spots.astype(object), keys.astype(object)
-    if spots.isin(keys).all():
+    if spots.equals(keys) or spots.isin(keys).all():
         return keys
     ours, theirs = spots.unique(), keys.unique()
     theirs = theirs[theirs != ""]

@@ -174,9 +174,14 @@ def _word(value: object) -> str:
 def to_numbers(values: pd.Series) -> NDArray[np.float64]:
     """Parse numbers with a decimal point or comma, and give NaN for anything else."""
     if not pd.api.types.is_numeric_dtype(values):
-        text = as_text(values).str.replace("−", "-")
+        text = as_text(values)
+        is_semicolon_table = values.attrs.get("separator") == ";"
+        if not is_semicolon_table:
+            with contextlib.suppress(pa.ArrowInvalid):  # Plain numbers need none of the rest.
+                return np.array(pa.array(text, pa.string()).cast(pa.float64()))
+        text = text.str.replace("−", "-")
         # A dot groups thousands only where the comma is decimal, which is where ";" separates.
-        grouping_marks = [",", "."] if values.attrs.get("separator") == ";" else [","]
+        grouping_marks = [",", "."] if is_semicolon_table else [","]
         for mark in grouping_marks:
             marked = text[text.str.contains(mark, regex=False)]
             if len(marked) and marked.str.fullmatch(rf"-?[1-9]\d{{0,2}}[{mark}]\d{{3}}").all():

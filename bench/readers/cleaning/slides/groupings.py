@@ -8,7 +8,9 @@ from typing import Any, Literal, Self
 
 import numpy as np
 import pandas as pd
+import pyarrow as pa
 from numpy.typing import NDArray
+from pyarrow import compute
 
 from ..fields import FIELD
 
@@ -18,8 +20,9 @@ Hint = Literal["field", "label", "slide", "none"]
 MIN_GROUP = 10  # spots, on average
 _PROBED = 20_000
 _NAME_PARTS = 4
-_NUMBERS = r"(\d+)\D*$", r"(\d+)\D+\d+\D*$"  # the last in a name, and the one before
-_SEPARATOR = re.compile(r"[-_:|#. ]")
+# The last number in a name, and the one before.
+_NUMBERS = r"(?P<found>\d+)\D*$", r"(?P<found>\d+)\D+\d+\D*$"
+_SEPARATORS = "-_:|#. "
 # The first that fits a column's name counts. A name only settles what the positions leave open.
 _HINTS: dict[Hint, str] = {
     "field": FIELD,
@@ -98,14 +101,19 @@ def stated_groupings(obs: pd.DataFrame, slide_column: str | None) -> list[Groupi
 
 def restarts(names: pd.Index) -> Grouping:
     """Group the spots by runs of rising names, which start again in each file that was joined."""
-    bare = names.str.replace(r"-\d+$", "", regex=True)  # as before they were made unique
-    names = names.where(~bare.isin(names), bare)
-    probed = names[:: len(names) // _PROBED + 1]
+    text = _in_arrow(names)
+    bare = compute.replace_substring_regex(text, r"-\d+$", "")  # as before they were made unique
+    if not bare.equals(text):
+        text = compute.if_else(compute.is_in(bare, text), bare, text)
     # Names that rise in any one sense, as text or by one of their numbers, do not start again.
-    readings = [rising_runs(np.asarray(names))]
+    falls = np.asarray(compute.less(text[1:], text[:-1]))
+    readings = [runs_from(np.flatnonzero(falls) + 1, len(text))]
+    if not falls.any():
+        return readings[0]
+    probed = text[:: len(text) // _PROBED + 1]
     for number in _NUMBERS:
-        if probed.str.extract(number)[0].nunique() > np.sqrt(len(probed)):
-            readings.append(rising_runs(names.str.extract(number)[0].to_numpy(np.float64)))
+        if compute.count_distinct(_found(probed, number)).as_py() > np.sqrt(len(probed)):
+            readings.append(rising_runs(np.asarray(_found(text, number).cast(pa.float64()))))
     return min(readings, key=lambda runs: len(runs.names))
 
 
@@ -131,18 +139,37 @@ def _columns(obs: pd.DataFrame, slide_column: str | None) -> Iterator[Grouping]:
 
 def _name_parts(names: pd.Index) -> Iterator[Grouping]:
     """Group by each part of the names, as in AAAC-1 and AAAC-2, or s1_AAAC and s2_AAAC."""
-    probed = [_SEPARATOR.split(name) for name in names[:: len(names) // _PROBED + 1]]
+    probed = [re.split(f"[{_SEPARATORS}]", name) for name in names[:: len(names) // _PROBED + 1]]
     lengths = {len(parts) for parts in probed}
     if max(lengths) == 1:
         return
+    text = _in_arrow(names)
     # The last part has the place -1, and must not come twice.
     places = [p for p in range(min(*lengths, _NAME_PARTS)) if lengths != {p + 1}]
     for place in [*places, -1]:
         sample = pd.Series([parts[place] for parts in probed])
         if _has_few(sample):
-            parts = ["".join(_SEPARATOR.split(name)[place:][:1]) for name in names]
+            parts = _found(text, _pattern_of_part(place)).fill_null("")
             source = f"the part {sample[0]!r} of spot names like {names[0]!r}"
-            yield Grouping.of(source, np.array(parts, object))
+            yield Grouping.of(source, np.asarray(parts))
+
+
+def _pattern_of_part(place: int) -> str:
+    """Write the regular expression for the part of a name at this place, or at -1 for the last."""
+    part = f"[^{_SEPARATORS}]*"
+    if place == -1:
+        return f"(?P<found>{part})$"
+    return f"^(?:{part}[{_SEPARATORS}]){{{place}}}(?P<found>{part})"
+
+
+def _in_arrow(names: pd.Index) -> pa.Array:
+    """Copy names to Arrow, whose regular expressions are many times quicker than pandas'."""
+    return pa.array([name.encode(errors="replace") for name in names.tolist()], pa.large_string())
+
+
+def _found(text: pa.Array, pattern: str) -> pa.Array:
+    """Return what the pattern's group `found` matches in each name, or null without a match."""
+    return compute.struct_field(compute.extract_regex(text, pattern), "found")
 
 
 def _has_few(values: pd.Series) -> bool:
