@@ -142,28 +142,29 @@ def _parse_plain(
         counts.append(counts_in_line)
     if not all(map(_PLAIN_NAME.fullmatch, names)):
         raise ValueError("a name has quotes that need parsing")
-    # Only the last line of a file can lack its line break.
-    cells = "".join(counts).removesuffix("\n").replace(separator, "\n") + "\n"
-    return names, _numbers(cells.encode()).reshape(len(lines), n_counts)
+    return names, _numbers(counts, separator).reshape(len(lines), n_counts)
 
 
-def _numbers(cells: bytes) -> NDArray[np.float32]:
-    """Parse numbers that each end in a line break, and raise ValueError for anything else.
+def _numbers(lines: list[str], separator: str) -> NDArray[np.float32]:
+    """Parse lines of numbers into one flat array, and raise ValueError for anything else.
 
     Nearly all counts are one digit, written as 3 or as 3.0. Taking that digit is several times
     quicker than any parser, so only the other cells go to one.
     """
-    text = np.frombuffer(b"\n" + cells + b"...", np.uint8)  # padded, to look behind and ahead
-    is_break = text == ord("\n")
+    last_break = "" if lines[-1].endswith("\n") else "\n"
+    padded = "".join(["\n", *lines, last_break, "..."])  # to look behind and ahead of each cell
+    text = np.frombuffer(padded.encode(), np.uint8)
+    is_break = (text == ord(separator)) | (text == ord("\n"))
     digits = text[1:-3] - ord("0")  # Any other character gives more than 9.
     has_point_zero = (text[2:-2] == ord(".")) & (text[3:-1] == ord("0")) & is_break[4:]
     is_lone_digit = (digits <= 9) & (is_break[2:-2] | has_point_zero)
-    bounds = np.flatnonzero(is_break)  # where each cell starts in `cells`, and where the last ends
+    bounds = np.flatnonzero(is_break)  # where each cell starts in text[1:], and where the last ends
     numbers = digits.take(bounds[:-1]).astype(np.float32)
 
     others = np.flatnonzero(~is_lone_digit.take(bounds[:-1]))
-    words = pa.LargeStringArray.from_buffers(len(numbers), *map(pa.py_buffer, (bounds, cells)))
-    numbers[others] = compute.ascii_trim_whitespace(words.take(others)).cast(pa.float64())
+    cells = pa.LargeStringArray.from_buffers(len(numbers), *map(pa.py_buffer, (bounds, text[1:])))
+    trimmed = compute.ascii_trim(cells.take(others), f"{separator} \t\n")
+    numbers[others] = trimmed.cast(pa.float64())
     return numbers
 
 

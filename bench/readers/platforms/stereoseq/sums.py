@@ -99,22 +99,23 @@ class _Sums:
         # Adding copies the whole matrix, so doing it for each block would take quadratic time.
         n_waiting = sum(len(values) for values, _, _ in self._waiting)
         if n_waiting > max(_MIN_WAITING_RECORDS, _WAITING_SHARE * self.matrix.nnz):
-            self._add_waiting()
+            waiting = self._take_waiting()
+            self.matrix = self.matrix + waiting if self.matrix.nnz else waiting
         return rows
 
-    def _add_waiting(self) -> None:
+    def _take_waiting(self) -> sparse.csr_matrix:
+        """Sum the waiting records, and give that matrix and our own the same shape."""
+        self.matrix.resize(len(self.spots), len(self.genes))
         if not self._waiting:
-            return
+            return sparse.csr_matrix(self.matrix.shape, dtype=np.float32)
         values, rows, genes = map(np.concatenate, zip(*self._waiting, strict=True))
         self._waiting.clear()
-        self.matrix.resize(len(self.spots), len(self.genes))
-        self.matrix += sparse.csr_matrix((values, (rows, genes)), shape=self.matrix.shape)
+        return sparse.csr_matrix((values, (rows, genes)), shape=self.matrix.shape)
 
     def to_anndata(
         self, names: pd.Index, positions: NDArray[np.float64], without: str | None = None
     ) -> AnnData:
         """Make an AnnData with sorted spots and genes, whatever the order of the rows."""
-        self._add_waiting()
         spots, genes = self.spots.keys.argsort(), self.genes.keys.argsort()
         spots = spots[names[spots] != without]
         if not len(spots):
@@ -131,15 +132,18 @@ class _Sums:
         """Give up the matrix, with these rows and with its columns in this order."""
 
         def sorted_rows(span: slice) -> sparse.csr_matrix:
-            rows = self.matrix[spots[span]]
+            rows = parts[0][spots[span]] + parts[1][spots[span]]
             rows.indices = new_columns[rows.indices]
             rows.has_sorted_indices = False
             rows.sort_indices()
             return rows
 
-        new_columns = np.argsort(genes).astype(self.matrix.indices.dtype)
+        parts = [self._take_waiting(), self.matrix]
+        new_columns = np.argsort(genes).astype(np.int32)
         blocks = list(in_order(spans(len(spots), len(spots) // _SORTED_BLOCKS + 1), sorted_rows))
-        del self.matrix  # Stacking makes another copy.
+        # Stacking makes another copy, so the parts are let go first.
+        parts.clear()
+        del self.matrix
         return sparse.vstack(blocks, format="csr")
 
 
