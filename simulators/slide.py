@@ -30,6 +30,10 @@ class Deferred:
     shape: tuple[int, int]
     blocks: Callable[[], Iterator[tuple[slice, Floats]]]
 
+    def __deepcopy__(self, _: object) -> "Deferred":
+        """It never changes, so a copy of an AnnData need not copy the simulator behind it."""
+        return self
+
 
 @dataclass
 class Slide:

@@ -1,6 +1,5 @@
 """Takes the scores that one run still lacks, in a process apart from the method's."""
 
-import time
 from pathlib import Path
 from typing import Any
 
@@ -20,28 +19,27 @@ def score(request: dict[str, Any], channel: Channel) -> dict[str, Any]:
     data = DatasetRecord.model_validate(request["data"])
     scores = Scores.model_validate(request["scores"])
     with Reporter(channel).measuring():
-        complete_scores(folder, run, data, scores, request["planned_at"])
+        complete_scores(folder, run, data, scores, str(request["planned_at"]))
     return scores.model_dump()
 
 
 def score_kept_labels(request: dict[str, Any], channel: Channel) -> dict[str, Any]:
     """Add the missing metrics to runs that came from another folder with their labels."""
     folder = ResultsFolder(Path(request["folder"]))
-    began = time.time()
     completed = []
     for run in map(Run.model_validate, request["runs"]):
         data, scores = folder.dataset_record(run), folder.scores(run)
         assert data is not None
         assert scores is not None
         made_by = dict(scores.clusterer_versions)
-        complete_scores(folder, run, data, scores, planned_at=began)
+        complete_scores(folder, run, data, scores, command="")
         scores.clusterer_versions = made_by  # since nothing was clustered again
         completed.append(scores.model_dump())
     return {"scores": completed}
 
 
 def complete_scores(
-    folder: ResultsFolder, run: Run, data: DatasetRecord, scores: Scores, planned_at: float
+    folder: ResultsFolder, run: Run, data: DatasetRecord, scores: Scores, command: str
 ) -> None:
     """Add to `scores` each group of scores that the run is still owed."""
     groups = [group for group in score_groups(run, data) if not group.is_complete(scores)]
@@ -52,6 +50,6 @@ def complete_scores(
     notes = record.notes if record else {}
     metrics = {each.name: each for each in task.metrics}
     scoring = Scoring(
-        run, data, folder.dataset(run), folder.run(run), notes, scores, metrics, str(planned_at)
+        run, data, folder.dataset(run), folder.run(run), notes, scores, metrics, command
     )
     task.score(scoring, groups)

@@ -41,7 +41,7 @@ class Scoring:
     notes: Mapping[str, Any]  # the method's
     scores: Scores
     metrics: Mapping[str, Metric]  # the task's own, by name
-    command: str  # the same for all runs that one command scores, which may share their work
+    command: str  # the same for all runs that may share their work; empty if none may
 
     def owed(self, group: ScoreGroup) -> list[MetricSpec]:
         """Return the group's metrics that have no stored value yet."""
@@ -83,13 +83,15 @@ class Scoring:
 
         `subject` must name all that they depend on, other than the dataset and the metric.
         """
+        # A step that has users' code may not read what another wrote.
+        if self.run.scoring_code or not self.command:
+            return score
         file = self.dataset / "scores-of-truth.json"
 
         def stored_or_new(metric: Metric) -> float | None:
             stored = read_record(file, Scores) or Scores()
             known = stored.groups.get(self.command, Scored())
-            seed = self.run.seed if metric.spec.code else None  # a user's metric may draw on it
-            key = f"{subject}, {metric.spec.key}, {seed}"
+            key = f"{subject}, {metric.spec.key}"
             if key not in known.values:
                 known.values[key] = score(metric)
                 write_record(file, Scores(groups={self.command: known}))

@@ -31,7 +31,7 @@ PROJECT = os.path.dirname(ORIGINAL)
 def score(request, channel):
     run, scores = Run(**request["run"]), Scores(**request["scores"])
     folder, data = ResultsFolder(Path(request["folder"])), DatasetRecord(**request["data"])
-    complete_scores(folder, run, data, scores, request["planned_at"])
+    complete_scores(folder, run, data, scores, str(request["planned_at"]))
     return scores.model_dump()
 
 
