@@ -75,7 +75,7 @@ def scores_of(folder, adata, dataset, method, predicted, *, position=0, scale=No
     save_array(results.run(run) / "prediction", predicted[order])
     record = RunRecord(status="ok", notes={"patch_size": 100})
     write_record(results.run(run) / "record.json", record)
-    complete_scores(results, run, data, scores, 0)
+    complete_scores(results, run, data, scores, "")
     for group in score_groups(run, data):
         for metric in group.metrics:
             yield metric.name, group.truth, scores.groups[group.key].values[metric.name]

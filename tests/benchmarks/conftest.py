@@ -38,7 +38,7 @@ def trees(tmp_path_factory):
     before.mkdir(parents=True)
     subprocess.run(["tar", "x"], cwd=before, input=archive.stdout, check=True)
     for part in ("bench", "methods", "simulators"):
-        shutil.copytree(ROOT / part, now / part)
+        shutil.copytree(ROOT / part, now / part, ignore=shutil.ignore_patterns("__pycache__"))
         subprocess.run([sys.executable, "-m", "compileall", "-q", before / part, now / part])
     return before.parent, now.parent
 

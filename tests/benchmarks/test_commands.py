@@ -45,6 +45,25 @@ def command(tree, *arguments, cwd):
     return Took(*np.subtract(after, before))
 
 
+WARM_UP = """
+controls = false
+methods = [{name = "hergast", epochs = 2}, "eags"]
+datasets = [
+  {simulator = "tissue", spots = 26_000, genes = 300},
+  {simulator = "tissue", spots = 26_000, genes = 300, task = "imputation"},
+]
+"""
+
+
+@pytest.fixture(scope="module")
+def compiled(trees, tmp_path_factory):
+    """Have both trees compile their kernels, which users wait for only once."""
+    folder = tmp_path_factory.mktemp("warm-up")
+    (file := folder / "study.toml").write_text(WARM_UP)
+    for tree in trees:
+        command(tree, "run", file, cwd=folder / tree.name)
+
+
 @pytest.fixture
 def in_turns(benchmark, trees, tmp_path):
     """Call `work(tree, folder)` for each tree, and give each one's least time."""
@@ -76,6 +95,7 @@ def study(in_turns, tmp_path, method, dataset, *options):
     return times, runs
 
 
+@pytest.mark.usefixtures("compiled")
 def test_imputation_of_80_000_spots(in_turns, report, tmp_path):
     dataset = 'task = "imputation"\nspots = 80_000\ndropout = 0.3\n'
     (then, now), _ = study(in_turns, tmp_path, "eags", dataset)
@@ -86,11 +106,13 @@ def test_imputation_of_80_000_spots(in_turns, report, tmp_path):
     report(time=compared(then.wall_s, now.wall_s, 0.4), disk=compared(*sizes, 0.25, "MB"))
 
 
+@pytest.mark.usefixtures("compiled")
 def test_clustering_of_80_000_spots(in_turns, report, tmp_path):
     (then, now), _ = study(in_turns, tmp_path, "hergast", "spots = 80_000\n")
     report(time=compared(then.wall_s, now.wall_s, 0.6))
 
 
+@pytest.mark.usefixtures("compiled")
 def test_hergast_on_640_000_spots(in_turns, report, tmp_path):
     options = "controls = false\n", 'metrics = ["ari"]\n'
     (then, now), runs = study(in_turns, tmp_path, "hergast", "spots = 640_000\n", *options)

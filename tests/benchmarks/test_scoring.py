@@ -20,7 +20,7 @@ from tissuebench.bench.scoring.registry import score_groups
 from tissuebench.bench.store.folder import ResultsFolder
 folder, run, data = json.loads(sys.argv[1])
 run, data, scores = Run(**run), DatasetRecord(**data), Scores()
-complete_scores(ResultsFolder(Path(folder)), run, data, scores, 0)
+complete_scores(ResultsFolder(Path(folder)), run, data, scores, "")
 peak = next(line for line in open("/proc/self/status") if "VmHWM" in line).split()[1]
 (group,) = (each for each in score_groups(run, data) if each.truth == "means")
 usage = {"cpu_s": round(time.process_time(), 1), "peak_mib": int(peak) // 1024}

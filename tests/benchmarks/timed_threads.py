@@ -65,7 +65,7 @@ def scoring_steps(adata, folder):
 
     def score(run):
         data = results.folder.dataset_record(run)
-        complete_scores(results.folder, run, data, Scores(), time.time())
+        complete_scores(results.folder, run, data, Scores(), "")
 
     runs = [run for run in results.manifest.plan.runs if results.folder.record(run).status == "ok"]
     return {f"scoring {run.dataset.task}": partial(score, run) for run in runs}

@@ -171,7 +171,8 @@ def test_output_that_nobody_reads_ends_without_a_complaint():
 
 
 def test_on_windows_the_advice_is_to_use_wsl(tmp_path):
-    code = "import sys; sys.modules['resource'] = None; from tissuebench.bench.__main__ import main; sys.exit(main())"
+    code = "import runpy, sys; sys.modules['resource'] = None\n"
+    code += "runpy.run_module('tissuebench.bench', run_name='__main__')"
     command = [sys.executable, "-c", code, "run", "quick"]
     done = subprocess.run(command, cwd=tmp_path, capture_output=True, text=True, check=False)
     assert (done.returncode, done.stderr.count("\n")) == (2, 1)

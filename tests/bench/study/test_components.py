@@ -227,6 +227,12 @@ def test_a_metric_of_expression_gets_both_matrices_on_the_one_scale(run_small, t
     assert scores["value"][0] > 0.1
 
 
+def test_a_users_metric_scores_several_imputations_of_one_dataset(run_small, tmp_path):
+    metrics = [declared(task="imputation"), "morans_i"]
+    results = run_small(tmp_path, ["identity", "gene-means"], metrics=metrics)
+    assert results.runs["status"].tolist() == ["ok", "ok"]
+
+
 def test_a_users_simulator_and_clusterer_make_a_study(tmp_path, cli):
     (tmp_path / "parts.py").write_text(RINGS)
     study = {

@@ -56,7 +56,7 @@ def scored(out, dataset, metrics):
         write_record(folder.run(run) / "record.json", RunRecord(status="ok", data=data))
         for name in ("prediction", *(f"prediction-{count}" for count in data.classes.values())):
             save_array(folder.run(run) / name, prediction)
-        complete_scores(folder, run, data, scores := Scores(), 0)
+        complete_scores(folder, run, data, scores := Scores(), "")
         write_record(folder.run(run) / "scores.json", scores)
     results = bench.load_results(out)
     results.write_tables()
