@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import sys
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from contextvars import ContextVar
 from types import FrameType
@@ -17,6 +17,7 @@ class Listener(Protocol):
     def leave(self) -> None: ...
     def advance(self, done: int, total: int) -> None: ...
     def note(self, values: dict[str, object]) -> None: ...
+    def reuse(self, name: str, key: object, make: Callable[[], Item]) -> Item: ...
 
 
 class Shortener(Protocol):
@@ -116,3 +117,12 @@ def note(**values: object) -> None:
     listener = _listener.get()
     if listener:
         listener.note(values)
+
+
+def reused(name: str, key: object, make: Callable[[], Item]) -> Item:
+    """Call `make`, unless this step's last result of that name was made for an equal `key`.
+
+    Its time then counts again, so that each stage has the time that it would take alone.
+    """
+    listener = _listener.get()
+    return listener.reuse(name, key, make) if listener else make()

@@ -2,7 +2,7 @@
 
 import sys
 import tempfile
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from pathlib import Path
 from typing import Any
 
@@ -275,3 +275,6 @@ class _MethodBar:
 
     def note(self, values: dict[str, object]) -> None:
         pass
+
+    def reuse(self, name: str, key: object, make: Callable[[], Any]) -> Any:
+        return make()

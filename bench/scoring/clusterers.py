@@ -8,9 +8,8 @@ from typing import Annotated, Any, overload
 from annotated_types import Ge, Le
 
 from ...methods.contract import Component
+from ...methods.progress import reused
 from ...methods.settings import Positive
-
-_last_graph: dict[object, Any] = {}
 
 
 @dataclass(frozen=True)
@@ -99,23 +98,18 @@ def leiden(
     neighbors
         Neighbours of each spot in the graph.
     """
-    from ...methods.graphs.leiden import partition, search
+    from ...methods.graphs.leiden import neighbour_graph, partition, search
 
-    graph = _graph_of(embedding, neighbors)
+    # A run's other truths, and its other settings of Leiden, start from the same graph.
+    key = hashlib.sha256(embedding.tobytes()).digest(), embedding.shape, neighbors
+    graph = reused("graph", key, lambda: neighbour_graph(embedding, neighbors))
+
+    def groups_at(resolution: float) -> Any:
+        return reused("groups", (key, resolution, seed), lambda: partition(graph, resolution, seed))
+
     if resolution:
         return Clustering(partition(graph, resolution, seed), resolution)
-    return Clustering(*search(graph, n_clusters, seed))
-
-
-def _graph_of(embedding: Any, neighbors: int) -> Any:
-    """Build the neighbour graph, unless it is the last one again, as for a run's second truth."""
-    from ...methods.graphs.leiden import neighbour_graph
-
-    key = hashlib.sha256(embedding.tobytes()).digest(), embedding.shape, neighbors
-    if key not in _last_graph:
-        _last_graph.clear()
-        _last_graph[key] = neighbour_graph(embedding, neighbors)
-    return _last_graph[key]
+    return Clustering(*search(graph, n_clusters, seed, groups_at))
 
 
 @clusterer

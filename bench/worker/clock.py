@@ -33,6 +33,10 @@ class Clock:
         """Return wall seconds, and processor seconds of this process and its finished children."""
         return self._including_this_stretch() if self._states[-1] else self._totals
 
+    def add(self, wall: float, cpu: float) -> None:
+        """Count seconds that were spent at another time."""
+        self._totals = (self._totals[0] + wall, self._totals[1] + cpu)
+
     def _including_this_stretch(self) -> tuple[float, float]:
         wall, cpu = _now()
         return (

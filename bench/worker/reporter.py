@@ -5,12 +5,12 @@ from __future__ import annotations
 import resource
 import sys
 import time
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager, contextmanager
 from functools import partial
 from itertools import islice
 from types import ModuleType
-from typing import Any
+from typing import Any, NamedTuple
 
 from ...methods.progress import listening
 from ..usage.witness import is_users
@@ -20,6 +20,15 @@ from .clock import Clock
 
 UNNAMED_STAGE = "method"
 PROGRESS_INTERVAL_S = 0.1
+
+
+class _Kept(NamedTuple):
+    """A result that a later stage may need again, with the seconds that it took."""
+
+    key: object
+    value: Any
+    wall: float
+    cpu: float
 
 
 class Reporter:
@@ -32,6 +41,7 @@ class Reporter:
         self._clock.follow_imports(partial(_is_users_module, package=package))
         self._stages: list[str] = []
         self._last_progress = 0.0
+        self._kept: dict[str, _Kept] = {}
         self.notes: dict[str, object] = {}
 
     @contextmanager
@@ -71,6 +81,17 @@ class Reporter:
 
     def note(self, values: dict[str, object]) -> None:
         self.notes.update(as_json(values))
+
+    def reuse(self, name: str, key: object, make: Callable[[], Any]) -> Any:
+        if name in self._kept and self._kept[name].key == key:
+            self._clock.add(self._kept[name].wall, self._kept[name].cpu)
+        else:
+            self._kept.pop(name, None)  # so that two are never held at once
+            began = self.now()
+            value = make()
+            wall, cpu = self.now()
+            self._kept[name] = _Kept(key, value, wall - began[0], cpu - began[1])
+        return self._kept[name].value
 
     def now(self) -> tuple[float, float]:
         """Return the clock's wall and CPU seconds, once a GPU has done what it was given."""

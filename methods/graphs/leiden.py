@@ -89,20 +89,31 @@ def _count_sizeable(sizes: Array, n_spots: int) -> int:
     return int((sizes >= min(SIZEABLE_SPOTS, SIZEABLE_SHARE * n_spots)).sum())
 
 
-def search(graph: igraph.Graph, n_clusters: int, seed: int) -> tuple[Array, float]:
-    """Labels with `n_clusters` clusters, or as near as were found, and their resolution."""
+def search(
+    graph: igraph.Graph,
+    n_clusters: int,
+    seed: int,
+    groups_at: Callable[[float], Array] | None = None,
+) -> tuple[Array, float]:
+    """Labels with `n_clusters` clusters, or as near as were found, and their resolution.
+
+    `groups_at` gives the graph's partition at a resolution, for a caller that may have it already.
+    """
+    partition_at = partial(partition, graph, seed=seed)
     components = np.array(graph.connected_components().membership)
     n_clusters = max(n_clusters, count_sizeable_clusters(components))
     if graph.vcount() > MAX_COLD_SPOTS:
-        labels, resolution = _search_among_groups(graph, n_clusters, seed)
+        group = (groups_at or partition_at)(GROUP_RESOLUTION_PER_CLUSTER * max(n_clusters, 10))
+        labels, resolution = _search_among_groups(graph, group, n_clusters, seed)
         if count_sizeable_clusters(labels) == n_clusters:
             return labels, resolution
-    return _bisect(lambda resolution: partition(graph, resolution, seed), n_clusters)
+    return _bisect(partition_at, n_clusters)
 
 
-def _search_among_groups(graph: igraph.Graph, n_clusters: int, seed: int) -> tuple[Array, float]:
+def _search_among_groups(
+    graph: igraph.Graph, group: Array, n_clusters: int, seed: int
+) -> tuple[Array, float]:
     """Search on a graph of small groups of spots, then let Leiden move single spots from there."""
-    group = _groups(graph, GROUP_RESOLUTION_PER_CLUSTER * max(n_clusters, 10), seed)
     start, resolution = _merge_groups(graph, group, n_clusters, seed)
     labels = partition(graph, resolution, seed, start)
     if count_sizeable_clusters(labels) == n_clusters:
@@ -110,14 +121,6 @@ def _search_among_groups(graph: igraph.Graph, n_clusters: int, seed: int) -> tup
     # That pass split or joined clusters. Cut along its borders, the groups keep what it improved.
     group = np.unique(group.astype(np.int64) * len(labels) + labels, return_inverse=True)[1]
     return _merge_groups(graph, group, n_clusters, seed)
-
-
-def _groups(graph: igraph.Graph, resolution: float, seed: int) -> Array:
-    """Partition the graph, and keep the result on it for a search of another number of clusters."""
-    name = f"groups at {resolution} from seed {seed}"
-    if name not in graph.attributes():
-        graph[name] = partition(graph, resolution, seed)
-    return np.asarray(graph[name])
 
 
 def _merge_groups(

@@ -1,3 +1,4 @@
+from types import SimpleNamespace
 from unittest.mock import Mock
 
 import anndata
@@ -9,6 +10,8 @@ from sklearn.metrics import adjusted_rand_score
 
 from tissuebench import bench
 from tissuebench.bench.scoring.clusterers import CLUSTERERS, leiden
+from tissuebench.bench.worker.clock import Clock
+from tissuebench.bench.worker.reporter import Reporter
 from tissuebench.methods.graphs import leiden as communities
 
 
@@ -114,14 +117,41 @@ def test_a_tiny_cluster_does_not_take_the_place_of_a_class(monkeypatch, max_cold
     assert adjusted_rand_score(truth, labels) > 0.95
 
 
-def test_a_second_truth_shares_the_graph_and_gets_the_labels_that_it_would_alone(monkeypatch):
+@pytest.fixture
+def reporter(monkeypatch):
+    monkeypatch.setattr(Clock, "follow_imports", Mock())  # which would outlast the test
+    return Reporter(Mock())
+
+
+def test_a_second_truth_shares_the_graph_and_gets_the_labels_that_it_would_alone(
+    monkeypatch, reporter
+):
     monkeypatch.setattr(communities, "MAX_COLD_SPOTS", 100)
     points, _ = make_blobs(600, 5, centers=6, random_state=3, cluster_std=3)
     alone = communities.search(communities.neighbour_graph(points, 15), 4, 0)[0]
     monkeypatch.setattr(communities, "neighbour_graph", Mock(wraps=communities.neighbour_graph))
-    leiden.cluster(points, n_clusters=6, seed=0)
-    assert (leiden.cluster(points.copy(), n_clusters=4, seed=0).labels == alone).all()
-    assert communities.neighbour_graph.call_count == 1
-    leiden.cluster(points[::-1], n_clusters=4, seed=0)
-    leiden.cluster(points[::-1], n_clusters=4, seed=0, neighbors=10)
-    assert communities.neighbour_graph.call_count == 3
+    with reporter.measuring():
+        leiden.cluster(points, n_clusters=6, seed=0)
+        assert (leiden.cluster(points.copy(), n_clusters=4, seed=0).labels == alone).all()
+        assert communities.neighbour_graph.call_count == 1
+        leiden.cluster(points[::-1], n_clusters=4, seed=0)
+        leiden.cluster(points[::-1], n_clusters=4, seed=0, neighbors=10)
+        assert communities.neighbour_graph.call_count == 3
+
+
+def test_a_clustering_that_reuses_a_graph_is_given_its_time(monkeypatch, reporter):
+    clock = SimpleNamespace(seconds=0)
+    monkeypatch.setattr("tissuebench.bench.worker.clock._now", lambda: (clock.seconds,) * 2)
+    build = communities.neighbour_graph
+
+    def in_a_minute(*arguments):
+        clock.seconds += 60
+        return build(*arguments)
+
+    monkeypatch.setattr(communities, "neighbour_graph", in_a_minute)
+    points, _ = make_blobs(200, 5, centers=4, random_state=0)
+    with reporter.measuring():
+        for count in (3, 4):
+            leiden.cluster(points, n_clusters=count, seed=0)
+    assert clock.seconds == 60
+    assert reporter.now() == (120, 120)
