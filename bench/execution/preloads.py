@@ -5,7 +5,7 @@ A step is recorded as having used all of these, so keep them to what it needs.
 
 from ...methods.registry import builtin_methods
 from ..records.plan import MethodSpec, Run
-from ..scoring.registry import OUR_TASKS, task_named
+from ..scoring.registry import is_our_task, task_named
 
 FOR_DATASETS = ("tissuebench.bench.execution.prepare",)
 OF_CLUSTERERS = {
@@ -32,9 +32,9 @@ def for_scores(run: Run) -> tuple[str, ...]:
 
     A run that gives labels gets the study's clusterers too, which spares a template of its own.
     """
-    task = type(task_named(run.dataset.task)).__module__
-    if not task.startswith(OUR_TASKS):
+    if not is_our_task(run.dataset.task):
         return ()
+    task = type(task_named(run.dataset.task)).__module__
     clusterers = {each.name for each in (*run.clusterers, run.own_clusterer) if each}
     modules = (module for name, module in OF_CLUSTERERS.items() if name in clusterers)
     return "tissuebench.bench.execution.score", task, *modules

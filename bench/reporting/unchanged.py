@@ -5,7 +5,7 @@ from contextlib import suppress
 from pathlib import Path
 
 from ..records.results import Manifest
-from ..scoring.registry import OUR_TASKS, task_named
+from ..scoring.registry import is_our_task
 from ..util.files import write_text
 from ..util.hashing import PACKAGE_ROOT, digest, file_stamp
 
@@ -19,9 +19,8 @@ class ReportSources:
 
     def __init__(self, folder: Path, manifest: Manifest) -> None:
         self._folder = folder
-        tasks = {task_named(run.dataset.task) for run in manifest.plan.runs}
         # A user's task draws with code that we do not follow.
-        self._is_all_known = all(type(task).__module__.startswith(OUR_TASKS) for task in tasks)
+        self._is_all_known = all(is_our_task(run.dataset.task) for run in manifest.plan.runs)
         code = [file for file in (PACKAGE_ROOT / "bench").rglob("*.*") if file.suffix != ".pyc"]
         study = manifest.model_dump_json(exclude={"plan": {"created"}})
         self._state = digest(study, _stamps(code), _stamps(self._files(INPUTS)))

@@ -25,13 +25,18 @@ def task_names() -> list[str]:
 @cache
 def task_named(name: str) -> Task:
     """Load a task. It never comes from a results folder, since opening one must run no code."""
-    if name in import_module(OUR_TASKS).NAMES:
+    if is_our_task(name):
         task: Task = import_module(f"{OUR_TASKS}.{name.replace('-', '_')}").TASK
     elif name in task_names():
         task = entry_points(group=ENTRY_POINT_GROUP)[name].load()
     else:
         raise InputError(unknown("task", name, task_names()))
     return task
+
+
+def is_our_task(name: str) -> bool:
+    """Tell our own tasks from those of installed packages."""
+    return name in import_module(OUR_TASKS).NAMES
 
 
 def tasks_for(labels: Collection[str]) -> list[str]:

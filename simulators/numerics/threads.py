@@ -5,7 +5,7 @@ from concurrent.futures import ThreadPoolExecutor
 from typing import TypeVar
 
 from joblib import cpu_count
-from threadpoolctl import threadpool_limits
+from threadpoolctl import threadpool_info, threadpool_limits
 
 Result = TypeVar("Result")
 
@@ -14,7 +14,8 @@ MAX_THREADS = 8  # each holds a block
 
 def map_blocks(work: Callable[[slice], Result], blocks: Sequence[slice]) -> Iterator[Result]:
     """Yield each block's result in order. No more are made ahead than there are threads."""
-    threads = min(cpu_count(), MAX_THREADS)
+    allowed = [pool["num_threads"] for pool in threadpool_info()]  # as by OMP_NUM_THREADS
+    threads = min(cpu_count(), MAX_THREADS, *allowed)
     with threadpool_limits(1), ThreadPoolExecutor(threads) as pool:
         for start in range(0, len(blocks), threads):
             yield from pool.map(work, blocks[start : start + threads])
