@@ -27,7 +27,9 @@ def main(names: list[str]) -> str | None:
     if unknown := sorted(set(names) - set(STUDIES)):
         return f"{unknown[0]} is not published; the studies are {', '.join(STUDIES)}"
     for name in names or STUDIES:
-        results = bench.run_study(STUDIES[name], report=False)
+        # Runs side by side slow each other, which only a study of accuracy can afford.
+        jobs = "auto" if STUDIES[name].is_relative_to(RESULTS / "accuracy") else 1
+        results = bench.run_study(STUDIES[name], jobs=jobs, report=False)
         if results.interrupted or (results.runs["status"] == "unavailable").any():
             return f"{name} is unfinished; see the messages in {results.folder.path / 'runs.csv'}"
         publish(results.folder.path, STUDIES[name].parent)

@@ -7,7 +7,7 @@ import pandas as pd
 
 from tissuebench.bench.catalogue.published import benchmarks
 
-from .shared import method_table, published, two_places
+from .shared import markdown, method_table, published, two_places
 
 SPOTS = {"DLPFC": "dlpfc-5000genes", "HER2": "her2", "Olfactory bulb": "st-mob"}
 
@@ -20,6 +20,12 @@ CELLS = {
     "Xenium": "xenium-breast-idc",
     "CosMx regions": "cosmx-lung5-regions",
 }
+
+CLUSTERERS = {"robust": "`robust`", "leiden": "Leiden", "kmeans": "k-means", "mclust": "`mclust`"}
+
+# `robust` was designed without these collections.
+UNSEEN_BY_ROBUST = ["merfish-hypothalamus", "starmap-v1", "baristaseq", "cosmx-lung5-regions"]
+COLLAPSED_ARI, FAIR_ARI = 0.05, 0.2
 
 PAPER_COLUMNS = {
     "Cell types": ("cell_type", "own", "ari"),
@@ -45,7 +51,7 @@ def real_table(columns: dict[str, str], beside: dict[str, str]) -> str:
 
 
 def clusterer_table() -> str:
-    titles = {"own": "Own pipeline", "leiden": "Leiden", "kmeans": "k-means", "mclust": "mclust"}
+    titles = {"own": "Own pipeline", **CLUSTERERS}
     domains = [*SPOTS.values(), *CELLS.values()]
     means = pd.DataFrame(
         {
@@ -54,6 +60,24 @@ def clusterer_table() -> str:
         }
     )
     return method_table("accuracy/real", two_places(means), means["Own pipeline"])
+
+
+def collapse_table() -> str:
+    """Compare the clusterers on every embedding of domains. No fit counts as an ARI of 0."""
+    results = published("accuracy/real")
+    runs = results.runs.set_index("run_id").query("goal == 'domains'")
+    scores = results.metrics.query("metric == 'ari'")
+    scores = scores.pivot(index="run_id", columns="clusterer", values="value")
+    embeddings = runs.index.intersection(scores["kmeans"].dropna().index)
+    scores = scores.loc[embeddings, list(CLUSTERERS)].fillna(0)
+    collapsed = (scores < COLLAPSED_ARI).where(scores.max(axis=1) > FAIR_ARI, False, axis=0)
+    is_unseen = runs["collection"].fillna(runs["dataset"])[embeddings].isin(UNSEEN_BY_ROBUST)
+    cells = {}
+    for title, rows in {"Design": ~is_unseen, "Others": is_unseen}.items():
+        cells[f"{title}: mean ARI"] = two_places(scores[rows].mean())
+        cells[f"{title}: collapses in {rows.sum()}"] = collapsed[rows].sum().map(str)
+    table = pd.DataFrame(cells).rename(CLUSTERERS)
+    return markdown(["Clusterer", *table.columns], table.itertuples())
 
 
 def benchmark_table(collection: str) -> str:
@@ -93,6 +117,7 @@ TABLES = {
     "real-spots": partial(real_table, SPOTS, {}),
     "real-cells": partial(real_table, CELLS, {"CosMx cell types": "cosmx-lung-crop"}),
     "real-clusterers": clusterer_table,
+    "collapses": collapse_table,
     **{
         f"benchmarks-{name}": partial(benchmark_table, name)
         for name in ("dlpfc-5000genes", "her2", "merfish-hypothalamus", "starmap-mpfc")

@@ -189,7 +189,8 @@ def test_no_rival_is_ranked_through_a_clusterer_that_has_changed(monkeypatch):
     mine = rivals.plan.with_runs(r for r in rivals.plan.runs[:48] if r.method.name == "banksy")
     monkeypatch.setattr(CLUSTERERS["mclust"], "version", 99)
     plan = rivals.plan_beside([mine])
-    assert {each.label for r in plan.runs for each in r.clusterers} == {"leiden", "kmeans"}
+    labels = {each.label for r in plan.runs for each in r.clusterers}
+    assert labels == {"leiden", "kmeans", "robust"}
     assert not any(each.own_clusterer for each in plan.runs)
     assert "earlier version of mclust. So all embeddings are ranked through leiden" in plan.notes[0]
 
