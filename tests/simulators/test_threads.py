@@ -29,3 +29,9 @@ def test_blocks_take_no_more_threads_than_the_libraries_may(monkeypatch):
     monkeypatch.setattr(threads, "cpu_count", lambda: 5)
     with threadpool_limits(1):
         assert len(set(threads.map_blocks(thread_of, [slice(1)] * 5))) == 1
+
+
+def test_a_pool_whose_zero_means_every_core_limits_nothing(monkeypatch):
+    matrix_market = {"user_api": "scipy", "num_threads": 0}  # once SciPy has read such a file
+    monkeypatch.setattr(threads, "threadpool_info", lambda: [matrix_market])
+    assert list(threads.map_blocks(lambda rows: rows.stop, [slice(1), slice(2)])) == [1, 2]
