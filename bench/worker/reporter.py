@@ -83,6 +83,7 @@ class Reporter:
         self.notes.update(as_json(values))
 
     def reuse(self, name: str, key: object, make: Callable[[], Any]) -> Any:
+        """Return the kept result for this key and count its time again, or else make it."""
         if name in self._kept and self._kept[name].key == key:
             self._clock.add(self._kept[name].wall, self._kept[name].cpu)
         else:

@@ -95,7 +95,7 @@ def search(
     seed: int,
     groups_at: Callable[[float], Array] | None = None,
 ) -> tuple[Array, float]:
-    """Labels with `n_clusters` clusters, or as near as were found, and their resolution.
+    """Return labels with `n_clusters` clusters, or as near as were found, and their resolution.
 
     `groups_at` gives the graph's partition at a resolution, for a caller that may have it already.
     """
