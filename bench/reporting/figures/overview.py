@@ -37,6 +37,7 @@ COLUMN = 0.42  # its width, in inches
 BAR = 0.85  # its width, in inches
 MIN_WIDTH = 3.8  # inches, which the legend needs
 SHADING: dict[str, Any] = {"cmap": "Blues", "vmin": -0.05, "vmax": 1.1}
+CLUSTERING_COSTS = "They include clustering only where a method gives labels itself."
 
 
 def overview_plots(findings: Findings) -> Iterator[Plot]:
@@ -115,6 +116,7 @@ def _caption(findings: Findings, task: str, columns: Sequence[Collection], metri
     notes += [
         "Costs are medians over all datasets; ≥ is a lower bound, and * marks a value that lacks "
         "some runs.",
+        CLUSTERING_COSTS if task == "clustering" else "",
         omitted_note(findings, task),
         tuning_note(findings.results),
         picked_note(findings, findings.order(task)),

@@ -190,6 +190,8 @@ def _best_over(collections: Sequence[Collection]) -> list[str]:
     """Give the answer over several collections, and then what must be said of other methods."""
     standings = overall(collections)
     leaders = [standing for standing in standings if standing.rank == 1]
+    if sum(each.rank is not None for each in standings) == 1:
+        return [f"{_first_place(leaders, 'is the only method that can be ranked')}."]
     top = leaders[0].mean_rank
     firsts = sorted((each for each in standings if each.firsts), key=lambda each: -each.firsts)
     places = (f"{_named(each.method, each.control)} on {each.firsts}" for each in firsts)

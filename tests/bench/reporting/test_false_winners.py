@@ -141,6 +141,17 @@ def test_sections_are_headed_by_what_tells_them_apart(on_sections, names, header
     assert paper_tables(findings, "clustering")[0].header[1:] == header
 
 
+@pytest.mark.parametrize("methods", [["a"], ["a", "crashes"]])
+def test_a_method_without_a_rival_wins_nothing(on_sections, methods):
+    def score(run, n):
+        return 0.5 if run.method.name == "a" else "error"
+
+    answer = said(on_sections({"s": [""] * 3, "t": [""] * 3}, methods, score))
+    assert answer["Best"] == "a is the only method that can be ranked."
+    assert answer["How sure"] == "There is no other method to test it against."
+    assert "Others" not in answer
+
+
 def test_captions_name_the_sections_that_they_lack(on_sections):
     def score(run, n):
         return {"score": lambda _, m: None if (m, n) == ("nmi", 1) else 0.5} if n else "error"
@@ -152,6 +163,7 @@ def test_captions_name_the_sections_that_they_lack(on_sections):
     for text in (overview.caption, paper_tables(findings, "clustering")[0].note):
         assert "scored in another way: s-1. No method has a score on s-0." in text
     assert "No method has a score on s-0." in boxes.caption
+    assert "include clustering only where a method gives labels" in overview.caption
 
 
 @pytest.mark.parametrize("flips", [False, True])
@@ -177,7 +189,7 @@ def test_a_method_without_scores_cannot_take_first_place_by_interruption(on_sect
         return {"status": "skipped", "interrupted": True} if n else "error"
 
     results = on_sections({name: [""] * 2 for name in "pqr"}, ["a", "b"], score, replicates=2)
-    assert said(results)["Best"].startswith("a ranks first")
+    assert said(results)["Best"].startswith("a is the only method that can be ranked")
 
 
 def test_a_mean_that_lacks_an_interrupted_section_is_said_to(on_sections):
