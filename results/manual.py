@@ -7,12 +7,16 @@ import hashlib
 import re
 from pathlib import Path
 
-from _tables import authors, clustering, cost, imputation, simulations
+from _tables import authors, clustering, cost, imputation, large, simulations, spatial_genes
 from _tables.shared import ROOT, published
 
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs/findings").glob("*.md"))]
 TABLE = re.compile(r"(<!-- table (\S+) -->\n\n)(?:\|.*\n)*\n*")
-TABLES = clustering.TABLES | imputation.TABLES | authors.TABLES | cost.TABLES | simulations.TABLES
+TABLES = {
+    name: make
+    for module in (authors, clustering, cost, imputation, large, simulations, spatial_genes)
+    for name, make in module.TABLES.items()
+}
 # Each figure's folders, and what draws it.
 FIGURES = {
     ROOT / "docs/overview.png": (

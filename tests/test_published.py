@@ -4,6 +4,7 @@ To bring the manual up to date, run results/manual.py.
 """
 
 import gzip
+import math
 import re
 import runpy
 from pathlib import Path
@@ -28,6 +29,11 @@ def opened(folder):
     return manual.published(folder.relative_to(RESULTS).as_posix())
 
 
+def count_variants(method):
+    sweeps = {} if isinstance(method, str) else method.get("sweep", {})
+    return math.prod(map(len, sweeps.values()))
+
+
 @each_folder
 def test_a_folder_opens_with_its_tables_and_one_version(folder):
     results = opened(folder)
@@ -36,8 +42,9 @@ def test_a_folder_opens_with_its_tables_and_one_version(folder):
     assert list(results.runs["wall_s"]) == pytest.approx(list(runs["wall_s"]), nan_ok=True)
     assert list(results.metrics["value"]) == pytest.approx(list(scores["value"]), nan_ok=True)
     assert not results.outdated
-    # The authors' clustering packages need different versions of Python and of libraries.
-    packages = ["tissuebench"] if folder.name == "authors" else results.versions
+    # The authors' packages need different versions of Python and of libraries.
+    has_adapters = (results.runs["implementation"] == "authors").any()
+    packages = ["tissuebench"] if has_adapters else results.versions
     assert {len(results.versions[package]) for package in packages} == {1}
 
 
@@ -46,12 +53,13 @@ def test_a_folder_has_the_study_that_made_it(folder):
     (study,) = folder.glob("*.toml")
     plan, source = opened(folder).manifest.plan, load_study(study)
     assert plan.name == study.stem
-    if folder.name == "twins":  # whose digest is withheld, since a twin's settings hold a path
-        (dataset,) = source.content["datasets"]
-        sections = {run.dataset.swept["section"] for run in plan.runs}
-        assert sections == set(dataset["sweep"]["section"])
-        methods, replicates = source.content["methods"], source.content["replicates"]
-        assert len(plan.runs) == len(sections) * len(methods) * replicates
+    datasets = source.content["datasets"]
+    if datasets[0].get("simulator") == "twin":  # whose settings hold a path, so it has no digest
+        (dataset,) = datasets
+        sections = dataset.get("sweep", {}).get("section", [None])
+        assert {run.dataset.swept.get("section") for run in plan.runs} == set(sections)
+        variants = sum(map(count_variants, source.content["methods"]))
+        assert len(plan.runs) == len(sections) * variants * source.content["replicates"]
     else:
         assert plan.file_digest == source.digest
     assert not [note for note in plan.notes if note.startswith("Changed from")]

@@ -1,48 +1,53 @@
-"""Makes the table of our implementations beside their authors' code."""
+"""Makes the tables of our implementations beside their authors' code."""
 
 from typing import Any
 
 import pandas as pd
 
-from .shared import markdown, mean_scores, method_table, two_places
+from tissuebench.bench.reporting.wording import duration, number, size
 
-AUDITED = {
-    "STARmap V1": "starmap-v1",
-    "STARmap mPFC": "starmap-mpfc-BZ5",
-    "BaristaSeq": "baristaseq-slice1",
+from .shared import markdown, mean_scores, published
+
+SECTIONS = {
+    "starmap-v1": "STARmap V1",
+    "starmap-mpfc-BZ5": "STARmap mPFC",
+    "baristaseq-slice1": "BaristaSeq",
 }
-
-# Our runs of their repositories on those sections, through k-means. Neither has an adapter.
-WITHOUT_ADAPTER = {"sedr": (0.545, 0.381, 0.220), "stagate": (0.540, 0.393, 0.200)}
-
-
-def audited_scores(folder: str, clusterer: str) -> Any:
-    scores = mean_scores(f"accuracy/{folder}", metric="ari", clusterer=clusterer)
-    return scores[list(AUDITED.values())].set_axis(list(AUDITED), axis=1)
+FROM_PYPI = {name: f"{name}-authors" for name in ("banksy", "graphst", "spagcn")}
+FROM_REPOSITORIES = {name: f"{name}-authors" for name in ("stagate", "sedr")}
 
 
-def authors_table() -> str:
-    own, kmeans = (audited_scores("authors", clusterer) for clusterer in ("own", "kmeans"))
-    scores = kmeans.combine_first(own)
-    pairs = {
-        name: (scores.loc[name], scores.loc[f"{name}-authors"])
-        for name in ("banksy", "graphst", "spagcn")
+def section_scores(clusterer: str) -> Any:
+    """Give the mean ARI of methods × sections."""
+    folders = ("accuracy/authors", "accuracy/repositories")
+    scores = pd.concat(mean_scores(each, metric="ari", clusterer=clusterer) for each in folders)
+    return scores[list(SECTIONS)].rename(columns=SECTIONS)
+
+
+def pair_table(cells: Any, pairs: dict[str, str]) -> str:
+    """Write each of our methods' cells beside those of its authors' code."""
+    rows = (
+        [f"`{ours}`", *(cells.loc[ours] + " / " + cells.loc[theirs])]
+        for ours, theirs in pairs.items()
+    )
+    return markdown(["Method", *cells.columns], rows)
+
+
+def accuracy_table() -> str:
+    own = section_scores("own")
+    scores = section_scores("kmeans").combine_first(own)
+    scores["Mean"] = scores.mean(axis=1)
+    scores["Mean, own pipeline"] = own.mean(axis=1)
+    return pair_table(scores.map(number, decimals=2), FROM_PYPI | FROM_REPOSITORIES)
+
+
+def cost_table() -> str:
+    runs = published("accuracy/repositories").runs.groupby("method")
+    cells = {
+        "Time": runs["wall_s"].median().map(duration),
+        "Peak memory": runs["peak_rss_mib"].median().map(size),
     }
-    real = audited_scores("real", "kmeans")
-    pairs |= {name: (real.loc[name], pd.Series(ari)) for name, ari in WITHOUT_ADAPTER.items()}
-    rows = []
-    for name, pair in pairs.items():
-        ours, theirs = ([*each, each.mean()] for each in pair)
-        rows.append([f"`{name}`", *map("{:.2f} / {:.2f}".format, ours, theirs)])
-    return markdown(["Method", *AUDITED, "Mean"], rows)
+    return pair_table(pd.DataFrame(cells), FROM_REPOSITORIES)
 
 
-def own_pipelines_table() -> str:
-    means = audited_scores("authors", "own").assign(Mean=lambda each: each.mean(axis=1))
-    return method_table("accuracy/authors", two_places(means), means["Mean"])
-
-
-TABLES = {
-    "authors": authors_table,
-    "authors-pipelines": own_pipelines_table,
-}
+TABLES = {"authors": accuracy_table, "authors-cost": cost_table}

@@ -7,7 +7,9 @@ import pandas as pd
 
 from tissuebench.bench.catalogue.published import benchmarks
 
-from .shared import markdown, method_table, published, two_places
+from .shared import markdown, method_table, published, two_places, with_range
+
+REAL_FOLDERS = ["accuracy/real", "accuracy/real-cellcharter"]
 
 SPOTS = {"DLPFC": "dlpfc-5000genes", "HER2": "her2", "Olfactory bulb": "st-mob"}
 
@@ -37,8 +39,8 @@ PAPER_COLUMNS = {
 
 def real_means(clusterer: str) -> Any:
     """Methods × collections, as the report gives them. Empty where a section has no score."""
-    means = published("accuracy/real").collections().query("scored == planned")
-    means = means[means["clusterer"] == clusterer]
+    means = pd.concat(published(folder).collections() for folder in REAL_FOLDERS)
+    means = means[(means["scored"] == means["planned"]) & (means["clusterer"] == clusterer)]
     return means.pivot(index="method", columns="dataset", values="mean")
 
 
@@ -51,6 +53,7 @@ def real_table(columns: dict[str, str], beside: dict[str, str]) -> str:
 
 
 def clusterer_table() -> str:
+    """Compare the clusterers on the methods that give an embedding."""
     titles = {"own": "Own pipeline", **CLUSTERERS}
     domains = [*SPOTS.values(), *CELLS.values()]
     means = pd.DataFrame(
@@ -59,6 +62,8 @@ def clusterer_table() -> str:
             for key, title in titles.items()
         }
     )
+    scores = published("accuracy/real").metrics
+    means = means.loc[scores.loc[scores["clusterer"] == "kmeans", "method"].unique()]
     return method_table("accuracy/real", two_places(means), means["Own pipeline"])
 
 
@@ -109,7 +114,7 @@ def simulation_table(folder: str, columns: dict[str, tuple[str, str, str]]) -> s
     means = pd.DataFrame({title: each.mean() for title, each in values.items()})
     cells, (title, first) = two_places(means), next(iter(values.items()))
     if first.count().max() > 1:
-        cells[title] += " (" + two_places(first.min()) + " to " + two_places(first.max()) + ")"
+        cells[title] = with_range(first)
     return method_table(folder, cells, means[title])
 
 

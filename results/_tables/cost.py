@@ -39,19 +39,17 @@ def five_million_table() -> str:
 
 def projection_table() -> str:
     cut, full = (
-        published(f"cost/{name}").runs.set_index(["method", "spots"])
+        published(f"cost/{name}").runs.query("n_spots == 80_000").set_index("method")
         for name in ("projected", "in-full")
     )
-    errors = {
-        "time": cut["projected_wall_s"] / full["wall_s"] - 1,
-        "memory": cut["peak_rss_mib"] / full["peak_rss_mib"] - 1,
-    }
-    columns = [(spots, name) for spots in full.index.unique("spots") for name in errors]
-    rows = (
-        [f"`{method}`", *(percent(errors[name][method, spots]) for spots, name in columns)]
-        for method in full.index.unique("method")
+    errors = pd.DataFrame(
+        {
+            "Time": cut["projected_wall_s"] / full["wall_s"] - 1,
+            "Peak memory": cut["peak_rss_mib"] / full["peak_rss_mib"] - 1,
+        }
     )
-    return markdown(["Method", *(f"{int(spots):,} spots: {name}" for spots, name in columns)], rows)
+    rows = errors.map(percent).rename("`{}`".format).itertuples()
+    return markdown(["Method", *errors.columns], rows)
 
 
 def percent(share: float) -> str:

@@ -44,3 +44,9 @@ def method_table(folder: str, cells: Any, order: Any) -> str:
 
 def two_places(values: Any) -> Any:
     return values.map(partial(number, decimals=2), na_action="ignore")
+
+
+def with_range(replicates: Any) -> Any:
+    """Give the mean of each column or group, with its lowest and highest value."""
+    mean, least, most = map(two_places, (replicates.mean(), replicates.min(), replicates.max()))
+    return mean + " (" + least + " to " + most + ")"
