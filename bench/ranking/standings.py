@@ -90,3 +90,8 @@ def independent(collections: Sequence[Collection]) -> list[list[Collection]]:
                 apart.append((other_units, members))
         sets = [*apart, (joined_units, [*joined, collection])]
     return [members for _, members in sets]
+
+
+def ranks_only_one(standings: Sequence[Standing]) -> bool:
+    """Tell whether just one method has a rank, and so has no rival."""
+    return sum(each.rank is not None for each in standings) == 1

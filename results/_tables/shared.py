@@ -46,7 +46,7 @@ def two_places(values: Any) -> Any:
     return values.map(partial(number, decimals=2), na_action="ignore")
 
 
-def with_range(replicates: Any) -> Any:
-    """Give the mean of each column or group, with its lowest and highest value."""
-    mean, least, most = map(two_places, (replicates.mean(), replicates.min(), replicates.max()))
-    return mean + " (" + least + " to " + most + ")"
+def with_range(values: Any, centre: str = "mean") -> Any:
+    """Give the mean or median of each column or group, with its lowest and highest value."""
+    middle, least, most = map(two_places, (values.agg(centre), values.min(), values.max()))
+    return middle + " (" + least + " to " + most + ")"

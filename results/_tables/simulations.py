@@ -6,7 +6,7 @@ import pandas as pd
 from matplotlib.figure import Figure
 
 from .clustering import CELLS, SPOTS, real_means
-from .shared import ROOT, markdown, published, two_places
+from .shared import ROOT, markdown, published, two_places, with_range
 
 PROPERTIES = {
     "between_domains": "Variance between domains",
@@ -149,8 +149,7 @@ def property_table() -> str:
     rows = []
     for kind, title in KINDS.items():
         values = slides.loc[slides["kind"] == kind, list(PROPERTIES)]
-        median, least, most = map(two_places, (values.median(), values.min(), values.max()))
-        rows.append([title, *(median + " (" + least + " to " + most + ")")])
+        rows.append([title, *with_range(values, "median")])
     return markdown(["Slides", *PROPERTIES.values()], rows)
 
 

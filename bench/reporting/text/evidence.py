@@ -14,7 +14,7 @@ from ...ranking.significance import (
     rivals_within,
 )
 from ...ranking.spread import mean_variances
-from ...ranking.standings import overall
+from ...ranking.standings import overall, ranks_only_one
 from ...ranking.statistics import MIN_REPLICATES
 from ...results.meanings import common_clusterers
 from ...util.words import counted
@@ -143,7 +143,7 @@ def how_sure(collections: Sequence[Collection]) -> str:
     """Say which methods the subject is significantly ahead of, and by which test."""
     if len(collections) == 1:
         return _sure_on(collections[0])
-    if sum(each.rank is not None for each in overall(collections)) == 1:
+    if ranks_only_one(overall(collections)):
         return "There is no other method to test it against."
     # Only one of the two tests may name a winner, or their errors would add up.
     comparison = compare_across(collections)

@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 
 from ...ranking.collections import Collection, Placing, collect
 from ...ranking.leaderboards import Leaderboard
-from ...ranking.standings import Standing, overall, winners
+from ...ranking.standings import Standing, overall, ranks_only_one, winners
 from ...readers.section import TRANSFERRED
 from ...results.meanings import NOT_MERGED
 from ...results.tables import StoredResults
@@ -190,7 +190,7 @@ def _best_over(collections: Sequence[Collection]) -> list[str]:
     """Give the answer over several collections, and then what must be said of other methods."""
     standings = overall(collections)
     leaders = [standing for standing in standings if standing.rank == 1]
-    if sum(each.rank is not None for each in standings) == 1:
+    if ranks_only_one(standings):
         return [f"{_first_place(leaders, 'is the only method that can be ranked')}."]
     top = leaders[0].mean_rank
     firsts = sorted((each for each in standings if each.firsts), key=lambda each: -each.firsts)
