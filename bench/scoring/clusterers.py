@@ -1,15 +1,18 @@
 """Defines the clusterers of embeddings, which know the number of classes and no more."""
 
 import hashlib
+import math
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Annotated, Any, overload
+from typing import Annotated, Any, Literal, overload
 
 from annotated_types import Ge, Le
 
 from ...methods.contract import Component
 from ...methods.progress import reused
 from ...methods.settings import Positive
+
+MAX_WIDE_SPOTS = 20_000  # with 141 neighbours each
 
 
 @dataclass(frozen=True)
@@ -87,7 +90,7 @@ def leiden(
     n_clusters: int,
     seed: int,
     resolution: Positive | None = None,
-    neighbors: Annotated[int, Ge(2), Le(500)] = 15,
+    neighbors: Annotated[int, Ge(2), Le(500)] | Literal["sqrt"] = 15,
 ) -> Clustering:
     """Leiden on a UMAP-weighted neighbour graph, searched for the true number of clusters.
 
@@ -96,9 +99,14 @@ def leiden(
     resolution
         Fixes the resolution, in place of the search.
     neighbors
-        Neighbours of each spot in the graph.
+        Neighbours of each spot in the graph. `"sqrt"` is the square root of the number of spots.
+        Above 20,000 spots it clusters a sample of that many, and the other spots take the label
+        of the nearest in the sample.
     """
     from ...methods.graphs.leiden import neighbour_graph, partition, search
+
+    if neighbors == "sqrt":
+        return _leiden_on_wide_graph(embedding, n_clusters, seed, resolution)
 
     # A run's other truths, and its other settings of Leiden, start from the same graph.
     key = hashlib.sha256(embedding.tobytes()).digest(), embedding.shape, neighbors
@@ -110,6 +118,26 @@ def leiden(
     if resolution:
         return Clustering(partition(graph, resolution, seed), resolution)
     return Clustering(*search(graph, n_clusters, seed, groups_at))
+
+
+def _leiden_on_wide_graph(
+    embedding: Any, n_clusters: int, seed: int, resolution: float | None
+) -> Clustering:
+    """Give each of n spots √n neighbours, or the same share of a sample if n is large."""
+    import numpy as np
+    from sklearn.metrics import pairwise_distances_argmin
+
+    sample = embedding
+    if len(embedding) > MAX_WIDE_SPOTS:
+        sample = np.random.default_rng(seed).choice(embedding, MAX_WIDE_SPOTS, replace=False)
+    neighbors = max(2, round(len(sample) / math.sqrt(len(embedding))))
+    found = leiden.cluster(
+        sample, n_clusters=n_clusters, seed=seed, resolution=resolution, neighbors=neighbors
+    )
+    if sample is embedding:
+        return found
+    nearest = pairwise_distances_argmin(embedding, sample)
+    return Clustering(found.labels[nearest], found.resolution)
 
 
 @clusterer

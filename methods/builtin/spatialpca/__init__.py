@@ -13,8 +13,10 @@ SMALL_DATA_SPOTS = 5000
 MAX_GENES = 10_000
 
 
-def _clusterer(goal: str, spots_are_cells: bool) -> str | dict[str, Any]:
-    return {"name": "leiden", "refine": 6} if domains_of_spots(goal, spots_are_cells) else "leiden"
+def _clusterer(goal: str, spots_are_cells: bool) -> dict[str, Any]:
+    # The factors are so smooth that a spot's nearest few are only those beside it on the slide.
+    leiden = {"name": "leiden", "neighbors": "sqrt"}
+    return {**leiden, "refine": 6} if domains_of_spots(goal, spots_are_cells) else leiden
 
 
 @our_method(
@@ -45,7 +47,8 @@ def spatialpca(
     SCTransform, genes are chosen by SPARK-X and not by SPARK, and no spot is dropped.
 
     The authors' analyses cluster a neighbour graph by Walktrap or Louvain, for which Leiden stands
-    in. As on their Visium sections, domains of spots that are not cells are refined by 6.
+    in. As they advise, each of n spots has √n neighbours in it. As on their Visium sections,
+    domains of spots that are not cells are refined by 6.
 
     SPARK-X keeps the genes that pass Benjamini–Yekutieli at 0.05. A run is `skipped` if none does,
     with over 10,000 genes, past the limits of `kernel`, or if the grid's matrix would exceed 1 GiB.

@@ -5,13 +5,16 @@ import anndata
 import numpy as np
 import pytest
 import scanpy
+from scipy.ndimage import gaussian_filter
 from sklearn.datasets import make_blobs
 from sklearn.metrics import adjusted_rand_score
 
 from tissuebench import bench
+from tissuebench.bench.scoring import clusterers
 from tissuebench.bench.scoring.clusterers import CLUSTERERS, leiden
 from tissuebench.bench.worker.clock import Clock
 from tissuebench.bench.worker.reporter import Reporter
+from tissuebench.methods.builtin.spatialpca import spatialpca
 from tissuebench.methods.graphs import leiden as communities
 
 
@@ -55,6 +58,39 @@ def test_the_search_gives_up_on_islands_and_survives_a_constant_embedding():
     points, _ = make_blobs(300, 5, centers=6, cluster_std=0.01, random_state=0)
     assert len(set(leiden.cluster(points, n_clusters=2, seed=0).labels)) == 6
     assert len(leiden.cluster(np.ones((50, 4)), n_clusters=2, seed=0).labels) == 50
+
+
+@pytest.mark.parametrize(("n_spots", "neighbors"), [(3, 2), (400, 20)])
+def test_sqrt_neighbours_are_the_root_of_the_number_of_spots(n_spots, neighbors):
+    points = np.random.default_rng(0).uniform(size=(n_spots, 2))
+    by_rule = leiden.cluster(points, n_clusters=2, seed=1, neighbors="sqrt")
+    by_number = leiden.cluster(points, n_clusters=2, seed=1, neighbors=neighbors)
+    assert np.array_equal(by_rule.labels, by_number.labels)
+
+
+def test_a_sample_keeps_the_share_of_neighbours_and_labels_every_spot(monkeypatch):
+    monkeypatch.setattr(clusterers, "MAX_WIDE_SPOTS", 1000)
+    monkeypatch.setattr(communities, "neighbour_graph", Mock(wraps=communities.neighbour_graph))
+    points, truth = make_blobs(2500, 5, centers=4, random_state=0)
+    found = leiden.cluster(points, n_clusters=4, seed=0, neighbors="sqrt")
+    sample, neighbors = communities.neighbour_graph.call_args.args
+    assert (len(sample), neighbors) == (1000, 20)  # 50 of 2,500 are 20 of 1,000
+    assert adjusted_rand_score(truth, found.labels) == 1
+
+
+@pytest.mark.parametrize("most_spots", [2500, 6400])
+def test_spatialpcas_clusterer_joins_the_repeats_of_a_smooth_domain(monkeypatch, most_spots):
+    monkeypatch.setattr(clusterers, "MAX_WIDE_SPOTS", most_spots)
+    fields = gaussian_filter(np.random.default_rng(0).normal(size=(80, 80, 20)), (3, 3, 0))
+    stripes = np.indices((80, 80))[0] // 10 % 2
+    fields /= fields.std()
+    fields[..., 0] = gaussian_filter(6.0 * stripes, 1)
+    embedding, truth = fields.reshape(-1, 20), stripes.ravel()
+    neighbors = spatialpca.clusterer("domains", spots_are_cells=True)["neighbors"]
+    usual = leiden.cluster(embedding, n_clusters=2, seed=0)
+    own = leiden.cluster(embedding, n_clusters=2, seed=0, neighbors=neighbors)
+    assert adjusted_rand_score(truth, usual.labels) < 0.2
+    assert adjusted_rand_score(truth, own.labels) > 0.8
 
 
 def test_a_large_graph_is_searched_in_two_passes_and_clustered_as_well(monkeypatch):
