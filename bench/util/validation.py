@@ -46,7 +46,7 @@ def validated(model: type[Model], values: Any, base: Path | None = None) -> Mode
 
 def first_problem(error: ValidationError, *, subject: str | None = None) -> str:
     """Word the first of pydantic's errors on one line."""
-    problem = error.errors()[0]
+    problem, *others = error.errors()
     if not subject and problem["loc"]:
         subject = str(problem["loc"][0])
     if problem["type"] == "missing":
@@ -54,5 +54,11 @@ def first_problem(error: ValidationError, *, subject: str | None = None) -> str:
     if problem["type"] == "value_error":
         text = problem["msg"].removeprefix("Value error, ")
     else:
-        text = f"{problem['msg'].replace('Input should', 'should')}, not {problem['input']!r}"
+        wanted = problem["msg"].replace("Input should", "should").partition(", unable to")[0]
+        # A setting that takes a number or a word has one problem for each.
+        for other in others:
+            *setting, kind = other["loc"]
+            if str(kind).startswith("literal[") and tuple(setting) == problem["loc"][:-1]:
+                wanted += f" or {other['ctx']['expected']}"
+        text = f"{wanted}, not {problem['input']!r}"
     return f"{subject}: {text}" if subject else text
