@@ -27,6 +27,10 @@ FIGURES = {
         ["cost/methods"],
         lambda: published("cost/methods").plot_cost("task=clustering"),
     ),
+    ROOT / "docs/findings/cost-imputation.png": (
+        ["cost/methods"],
+        lambda: published("cost/methods").plot_cost("task=imputation"),
+    ),
     ROOT / "docs/prediction.png": (
         ["accuracy/real", "accuracy/twins", "accuracy/platforms", "accuracy/paper-80k"],
         simulations.prediction_figure,

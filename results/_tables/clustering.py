@@ -30,10 +30,10 @@ UNSEEN_BY_ROBUST = ["merfish-hypothalamus", "starmap-v1", "baristaseq", "cosmx-l
 COLLAPSED_ARI, FAIR_ARI = 0.05, 0.2
 
 PAPER_COLUMNS = {
-    "Cell types": ("cell_type", "own", "ari"),
-    "Through Leiden": ("cell_type", "leiden", "ari"),
-    "At the paper's resolution": ("cell_type", "leiden (resolution=0.01)", "ari"),
-    "Domains": ("domain", "own", "ari"),
+    "Cell types": ("cell_type", "own"),
+    "Through Leiden": ("cell_type", "leiden"),
+    "At the paper's resolution": ("cell_type", "leiden (resolution=0.01)"),
+    "Domains": ("domain", "own"),
 }
 
 
@@ -85,8 +85,8 @@ def collapse_table() -> str:
     return markdown(["Clusterer", *table.columns], table.itertuples())
 
 
-def benchmark_table(collection: str) -> str:
-    """Ours beside each benchmark that has all the collection's sections."""
+def beside_benchmarks(collection: str) -> Any:
+    """Give our mean ARI, and that of each benchmark that has all the collection's sections."""
     results = published("accuracy/real")
     sections = results.runs["dataset"][results.runs["collection"] == collection].unique()
     ours = real_means("own")[collection]
@@ -99,23 +99,41 @@ def benchmark_table(collection: str) -> str:
     }
     means = pd.DataFrame(theirs).dropna(how="all").dropna(how="all", axis=1)
     means.insert(0, "Ours", ours)
+    return means
+
+
+def cortex_table() -> str:
+    means = beside_benchmarks(SPOTS["DLPFC"])
     return method_table("accuracy/real", two_places(means), means["Ours"])
 
 
-def simulation_table(folder: str, columns: dict[str, tuple[str, str, str]]) -> str:
-    """`columns` has a truth, a clusterer and a metric. The first has the replicates' range too."""
-    scores = published(folder).metrics
-    own_labels = scores.groupby("method")["clusterer"].transform("nunique") == 1
-    values = {}
-    for title, (truth, clusterer, metric) in columns.items():
-        chosen = (scores["truth"] == truth) & (scores["metric"] == metric)
-        chosen &= own_labels | (scores["clusterer"] == clusterer)
-        values[title] = scores[chosen].groupby("method")["value"]
-    means = pd.DataFrame({title: each.mean() for title, each in values.items()})
-    cells, (title, first) = two_places(means), next(iter(values.items()))
-    if first.count().max() > 1:
-        cells[title] = with_range(first)
-    return method_table(folder, cells, means[title])
+def benchmarkst_table() -> str:
+    """Give ours / theirs on the collections that only BenchmarkST has."""
+    cells = {}
+    for title in ("HER2", "MERFISH", "STARmap mPFC"):
+        means = beside_benchmarks((SPOTS | CELLS)[title])
+        cells[title] = two_places(means["Ours"]) + " / " + two_places(means["BenchmarkST"])
+    return method_table("accuracy/real", pd.DataFrame(cells), means["Ours"])
+
+
+def paper_scores(folders: list[str], truth: str, clusterer: str) -> Any:
+    """Group the ARIs by method. One that gives labels has its own for every clusterer."""
+    scores = pd.concat(published(folder).metrics for folder in folders).reset_index()
+    gives_labels = scores.groupby("method")["clusterer"].transform("nunique") == 1
+    chosen = (scores["truth"] == truth) & (scores["metric"] == "ari")
+    chosen &= gives_labels | (scores["clusterer"] == clusterer)
+    return scores[chosen].groupby("method")["value"]
+
+
+def paper_table() -> str:
+    """Give the scores on the HERGAST paper's smallest slides, and the headline on its largest."""
+    smallest = ["accuracy/paper-80k", "accuracy/stagate-80k"]
+    scores = {title: paper_scores(smallest, *column) for title, column in PAPER_COLUMNS.items()}
+    scores["Cell types, 640,000 spots"] = paper_scores(["accuracy/paper-640k"], "cell_type", "own")
+    cells = two_places(pd.DataFrame({title: each.mean() for title, each in scores.items()}))
+    headline = scores["Cell types"]
+    cells.loc[headline.count() > 1, "Cell types"] = with_range(headline)
+    return method_table("accuracy/paper-80k", cells, headline.mean())
 
 
 TABLES = {
@@ -123,11 +141,7 @@ TABLES = {
     "real-cells": partial(real_table, CELLS, {"CosMx cell types": "cosmx-lung-crop"}),
     "real-clusterers": clusterer_table,
     "collapses": collapse_table,
-    **{
-        f"benchmarks-{name}": partial(benchmark_table, name)
-        for name in ("dlpfc-5000genes", "her2", "merfish-hypothalamus", "starmap-mpfc")
-    },
-    "paper-80k": partial(simulation_table, "accuracy/paper-80k", PAPER_COLUMNS),
-    "stagate-80k": partial(simulation_table, "accuracy/stagate-80k", PAPER_COLUMNS),
-    "paper-640k": partial(simulation_table, "accuracy/paper-640k", PAPER_COLUMNS),
+    "cortex": cortex_table,
+    "benchmarkst": benchmarkst_table,
+    "paper": paper_table,
 }

@@ -21,13 +21,17 @@ KINDS = {
 }
 
 
-def ari(folder: str) -> Any:
-    """Return the headline ARI through Leiden, as datasets and replicates × methods."""
+def ari(folder: str, truth: str = "") -> Any:
+    """Return the ARI through Leiden, as datasets and replicates × methods.
+
+    It is against each dataset's headline truth, unless another is named.
+    """
     scores = published(folder).metrics.query("metric == 'ari'")
     # A method that gives labels has only its own.
     gives_labels = scores.groupby("method")["clusterer"].transform("nunique") == 1
     scores = scores[gives_labels | (scores["clusterer"] == "leiden")]
-    scores = scores[scores["truth"] == scores.groupby("dataset")["truth"].transform("first")]
+    headline = scores.groupby("dataset")["truth"].transform("first")
+    scores = scores[scores["truth"] == (truth or headline)]
     return scores.pivot(index=["dataset", "replicate"], columns="method", values="value")
 
 
