@@ -43,8 +43,8 @@ def test_a_folder_opens_with_its_tables_and_one_version(folder):
     assert list(results.metrics["value"]) == pytest.approx(list(scores["value"]), nan_ok=True)
     assert not results.outdated
     # The authors' packages need different versions of Python and of libraries.
-    is_mixed = folder.name in ("authors", "real", "real-cellcharter", "repositories")
-    packages = ["tissuebench"] if is_mixed else results.versions
+    mixed = ("authors", "real", "real-cellcharter", "repositories", "repository-hergast")
+    packages = ["tissuebench"] if folder.name in mixed else results.versions
     assert {len(results.versions[package]) for package in packages} == {1}
 
 

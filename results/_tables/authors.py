@@ -14,12 +14,17 @@ SECTIONS = {
     "baristaseq-slice1": "BaristaSeq",
 }
 FROM_PYPI = {name: f"{name}-authors" for name in ("banksy", "graphst", "spagcn")}
-FROM_REPOSITORIES = {name: f"{name}-authors" for name in ("stagate", "sedr")}
+FROM_REPOSITORIES = {
+    "hergast-released": "hergast-authors",
+    "stagate": "stagate-authors",
+    "sedr": "sedr-authors",
+}
+REPOSITORY_FOLDERS = ["accuracy/repository-hergast", "accuracy/repositories"]
 
 
 def section_scores(clusterer: str) -> Any:
     """Give the mean ARI of methods × sections."""
-    folders = ("accuracy/authors", "accuracy/repositories")
+    folders = ["accuracy/authors", *REPOSITORY_FOLDERS]
     scores = pd.concat(mean_scores(each, metric="ari", clusterer=clusterer) for each in folders)
     return scores[list(SECTIONS)].rename(columns=SECTIONS)
 
@@ -42,7 +47,7 @@ def accuracy_table() -> str:
 
 
 def cost_table() -> str:
-    runs = published("accuracy/repositories").runs.groupby("method")
+    runs = pd.concat(published(folder).runs for folder in REPOSITORY_FOLDERS).groupby("method")
     cells = {
         "Time": runs["wall_s"].median().map(duration),
         "Peak memory": runs["peak_rss_mib"].median().map(size),
