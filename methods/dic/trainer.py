@@ -12,7 +12,7 @@ from torch import Tensor
 from ..graphs.edges import Edges
 from ..graphs.space import Space
 from ..graphs.tiles import divide
-from ..numerics import allocator
+from ..numerics import allocator, subnormals
 from ..numerics.arrays import Array, Matrix
 from ..numerics.devices import dense_tensor
 from ..progress import note, stage, track
@@ -180,7 +180,7 @@ class Trainer:
         """
         self.model.train()
         sizes = {len(rows) for rows in self.rows}
-        with allocator.keeping_freed_memory(), products.repeating(len(sizes)):
+        with allocator.keeping_freed_memory(), products.repeating(len(sizes)), subnormals.flushed():
             for patch in self.patches():
                 value = loss(patch) if loss else self.model.loss(patch.features, patch.graph)
                 step(self.optimizer, value, max_gradient_norm=self.training.max_gradient_norm)
