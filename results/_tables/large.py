@@ -1,10 +1,10 @@
-"""Makes the tables of how the size of a slide, and DIC, change the methods' scores."""
+"""Makes the tables of large slides: how size, DIC and HERGAST's edges change the scores."""
 
 from typing import Any
 
 import pandas as pd
 
-from .shared import mean_scores, method_table, two_places, with_range
+from .shared import markdown, mean_scores, method_table, published, two_places, with_range
 from .simulations import ari
 
 SECTION = "xenium-breast-idc"
@@ -57,4 +57,19 @@ def dic_table() -> str:
     return method_table("accuracy/real", cells, -on_domains.mean())
 
 
-TABLES = {"size": size_table, "dic": dic_table}
+def edges_table() -> str:
+    """Give the ARI against cell types with and without expression edges, on dense and sparse."""
+    scores = published("accuracy/edges-360k").metrics.query("truth == 'cell_type'")
+    cells = with_range(scores.groupby(["dataset", "clusterer", "method"])["value"])
+    slides = {"All": "tissue (keep=1.0)", "Half": "tissue (keep=0.5)"}
+    resolutions = {"Searched": "leiden", "0.01": "leiden (resolution=0.01)"}
+    methods = [f"hergast-released (expression_neighbors={count})" for count in (3, 0)]
+    rows = (
+        [resolution, spots, *cells[dataset, clusterer][methods]]
+        for resolution, clusterer in resolutions.items()
+        for spots, dataset in slides.items()
+    )
+    return markdown(["Resolution", "Spots", "With expression edges", "Without"], rows)
+
+
+TABLES = {"size": size_table, "dic": dic_table, "edges": edges_table}
