@@ -29,8 +29,10 @@ def share_kept():
 
 def test_threads_that_already_run_flush_within_the_block_and_not_after_an_error():
     assert share_kept() == 1
-    with pytest.raises(KeyError), subnormals.flushed():
+    with subnormals.flushed():
         assert share_kept() == 0
+    assert share_kept() == 1
+    with pytest.raises(KeyError), subnormals.flushed():
         raise KeyError
     assert share_kept() == 1
 
