@@ -79,6 +79,15 @@ def amplification_table() -> str:
     return method_table(folder, two_places(means), means["Disc: r"])
 
 
+def patterns_table() -> str:
+    """Give r against the counts before noise, on each pattern but the disc."""
+    folder = "accuracy/patterns"
+    methods = ["hergast-released", "spot-total", "spatial-mean", "identity"]
+    means = mean_scores(folder, truth="counts", metric="pearson").loc[methods]
+    means.columns = means.columns.str.replace(r"genes \(pattern=(.+)\)", r"`\1`", regex=True)
+    return method_table(folder, two_places(means), means.mean(axis=1))
+
+
 def annotation_table() -> str:
     folder = "accuracy/annotation"
     titles = {"xenium": "Simulated Xenium", "cosmx": "CosMx lung"}
@@ -92,4 +101,5 @@ TABLES = {
     "eags-grid": eags_table,
     "real-imputed": real_imputation_table,
     "amplification": amplification_table,
+    "patterns": patterns_table,
 }

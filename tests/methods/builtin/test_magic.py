@@ -39,7 +39,8 @@ def test_agrees_with_the_authors_package(make_section, genes, components):
     """With no reduction, or with components that their randomised PCA finds as ours does."""
     adata = make_section(spots=400, genes=genes)
     with warnings.catch_warnings(action="ignore"):
-        package = pytest.importorskip("magic", reason="needs the package magic-impute")
+        # It is under the GPL, so it is no dependency. Later versions of scprep need pandas < 2.1.
+        package = pytest.importorskip("magic", reason="run pip install magic-impute scprep==1.1.0")
         if not hasattr(package, "MAGIC"):
             pytest.skip("the module `magic` is not that of magic-impute")
         authors = package.MAGIC(n_pca=components, random_state=0, verbose=0)
