@@ -58,7 +58,7 @@ def dic_table() -> str:
 
 
 def edges_table() -> str:
-    """Give the ARI against cell types with and without expression edges, on dense and sparse."""
+    """Give HERGAST's ARI with and without expression edges, on whole and thinned slides."""
     scores = published("accuracy/edges-360k").metrics.query("truth == 'cell_type'")
     cells = with_range(scores.groupby(["dataset", "clusterer", "method"])["value"])
     slides = {"All": "tissue (keep=1.0)", "Half": "tissue (keep=0.5)"}
